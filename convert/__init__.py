@@ -1,0 +1,1 @@
+"""Get a PyTorch model onto an NPU."""

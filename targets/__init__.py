@@ -1,0 +1,1 @@
+"""What hardware can do: the target schema, and one folder per vendor."""

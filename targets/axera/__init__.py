@@ -1,0 +1,1 @@
+"""Axera, through Pulsar2."""

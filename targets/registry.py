@@ -1,0 +1,138 @@
+"""Finding and loading targets. `targets/VENDOR/chips/NAME.yaml` is all that a built-in one needs.
+
+A file may name another target in `extends`: mappings merge key by key, and anything else replaces. `table` names
+the op table that the vendor's `tables.load` builds, which the file's own `ops` then amend.
+"""
+
+import functools
+import importlib
+import re
+from pathlib import Path
+from typing import Any
+
+from targets.base.errors import InputError, suggestion, unknown
+from targets.base.yaml_file import checked, error_at, read_yaml
+from targets.schema import Target
+
+_MOST_ANCESTORS = 16
+
+
+@functools.cache
+def builtin_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(__file__).parent.glob("*/chips/*.yaml"))}
+
+
+def target_names() -> list[str]:
+    return list(builtin_files())
+
+
+def load_target(name: str | Path, soc: str | int | None = None, sdk: str | None = None) -> Target:
+    """A built-in target by name or alias, or a user's by path, for one SoC and SDK version."""
+    path = locate(str(name), Path())
+    if path is None:
+        if Path(name).suffix.lower() in (".yaml", ".yml"):
+            raise InputError(f"The target file {name} does not exist.")
+        raise unknown("target", str(name), [*target_names(), *_aliases()])
+    target = _builtin(path) if path in builtin_files().values() else _users(path)
+    if sdk is not None and not re.fullmatch(r"\d+\.\d+(\.\d+)*", sdk):
+        raise InputError(f"--sdk {sdk!r} is not a version such as 2.31.")
+    if not target.socs and (soc is not None or sdk is not None):
+        raise InputError(f"{target.name} takes no --soc or --sdk.")
+    number = target.soc if soc is None else _soc_number(target, str(soc))
+    return target.model_copy(update={"soc": number, "sdk": sdk or target.sdk})
+
+
+def target_for_soc(target: Target, soc: str | int) -> str | None:
+    """The built-in target of the same vendor that has this SoC."""
+    siblings = (_builtin(path) for path in builtin_files().values() if path.parent.parent.name == target.vendor)
+    return next((other.name for other in siblings if str(soc).upper() in _soc_spellings(other)), None)
+
+
+def locate(name: str, folder: Path) -> Path | None:
+    if name.lower() in builtin_files():
+        return builtin_files()[name.lower()]
+    if (folder / name).is_file():
+        return folder / name
+    return _aliases().get(name.lower())
+
+
+def settings(path: Path) -> dict[str, Any]:
+    """A file merged over those that it extends, without its op table."""
+    data: dict[str, Any] = {}
+    names = {"name": path.stem, "aliases": _read(path).get("aliases", [])} | _pick(_read(path), "name")
+    for _ in range(_MOST_ANCESTORS):
+        own = _read(path)
+        if "version" not in own:
+            raise error_at(path, (), "a target file starts with `version: 1`")
+        data = _merge(own, data)
+        parent = data.pop("extends", None)
+        if parent is None:
+            return data | names
+        found = locate(str(parent), path.parent)
+        if found is None:
+            raise error_at(path, ("extends",), f"no target {parent!r}.{suggestion(str(parent), target_names())}")
+        path = found
+    raise error_at(path, ("extends",), f"files extend each other in a circle, or over {_MOST_ANCESTORS} deep")
+
+
+def _pick(data: dict[str, Any], key: str) -> dict[str, Any]:
+    return {key: data[key]} if key in data else {}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return _read_builtin(path) if path in builtin_files().values() else read_yaml(path)
+
+
+_read_builtin = functools.cache(read_yaml)
+
+
+@functools.cache
+def _aliases() -> dict[str, Path]:
+    return {alias: path for path in builtin_files().values() for alias in _read(path).get("aliases", ())}
+
+
+def _load(path: Path) -> Target:
+    data = settings(path)
+    vendors = sorted({file.parent.parent.name for file in builtin_files().values()})
+    if data.get("vendor") not in vendors:
+        raise error_at(path, ("vendor",), f"extend a built-in target, or name one of {', '.join(vendors)}")
+    if table := data.pop("table", None):
+        try:
+            rows = importlib.import_module(f"targets.{data['vendor']}.tables").load(table)
+        except (KeyError, InputError):
+            raise error_at(path, ("table",), f"{data['vendor']} has no table {table!r}") from None
+        data = _merge({"ops": rows}, data)
+    return checked(Target, data, path)
+
+
+_builtin = functools.cache(_load)
+
+
+def _users(path: Path) -> Target:
+    from targets.limits import find_mistakes  # imports ONNX, which the built-in targets do without
+
+    target = _load(path)
+    for location, problem in find_mistakes(target):
+        raise error_at(path, location, problem)
+    return target
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_mappings = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both_mappings else value
+    return merged
+
+
+def _soc_spellings(target: Target) -> dict[str, int]:
+    return {name.upper(): soc.number for soc in target.socs for name in (*soc.names, str(soc.number))}
+
+
+def _soc_number(target: Target, soc: str) -> int:
+    spellings = _soc_spellings(target)
+    if soc.upper() in spellings:
+        return spellings[soc.upper()]
+    if other := target_for_soc(target, soc):
+        raise InputError(f"SoC {soc} is not a {target.name} chip. Use --target {other}.")
+    raise unknown(f"{target.name} SoC", soc, spellings)
