@@ -1,0 +1,53 @@
+version: 1
+name: bpu-x3
+vendor: bpu
+description: D-Robotics RDK X3 (Bernoulli2 BPU)
+chip: {march: bernoulli2}
+table: x3
+
+arithmetic:
+  int8:
+    symmetric: true
+    weights: {8: {type: int8, symmetric: true, per_channel: true}}
+precisions: {int8: int8}
+auto: [int8]
+derives_weight_scales: true
+normalizes_pixels: true
+input_types: [float, rgb, bgr, nv12]
+
+fusions:
+  - first: [Conv]
+    then: [Add]
+    when_first: [{of: stride, max: 2}]
+    when: [{of: adds_equal_maps, one_of: [true]}]
+  - first: [Conv, ConvTranspose, Gemm, Add]
+    then: [Relu, Clip]
+    when: [{of: is_relu_or_relu6, one_of: [true]}]
+
+lowerings:
+  always:
+    - explicit_pads
+    - layernorm_as_parts
+    - groupnorm_as_parts
+    - mish_as_parts
+    - pool_as_depthwise_conv
+    - conv_before_add
+  when_refused:
+    - conv1d_as_conv2d
+    - max_pool_in_stages
+    - dilation_as_zeros
+    - large_kernel_in_parts
+    - conv_transpose_as_conv
+    - matmul_as_gemm
+    - matmul_as_conv
+    - channel_affine_as_conv
+    - sub_as_add
+    - neg_as_mul
+    - div_as_mul
+    - resize_as_asymmetric
+    - split_as_slices
+    - unroll_recurrent
+
+limits:
+  - {of: static_shapes, one_of: [true]}
+  - {of: batch, max: 128, when: [{of: rank, min: 4}]}
