@@ -1,0 +1,144 @@
+"""Every setting of a conversion: the same model checks flags, recipe keys, API keywords and suite cases."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from quantize.request import Effort, Override, RangeMethod
+from targets.base.errors import InputError, suggestion
+from targets.base.yaml_file import Location, Strict
+
+InputType = Literal["float", "rgb", "bgr", "nv12"]
+ALL = "all"
+_PRECISION_ALIASES = {"int16": "sfixed16"}
+
+
+class OptionError(InputError):
+    """One option is at fault. Whoever read it from a file adds the line."""
+
+    def __init__(self, location: Location, problem: str) -> None:
+        flag = f"--{str(location[0]).replace('_', '-')}" if location else "Options"
+        super().__init__(f"{'.'.join([flag, *map(str, location[1:])])}: {problem}")
+        self.location, self.problem = location, problem
+
+
+def _text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _names(value: Any) -> Any:
+    """A list, or one text with commas. A path that exists is one name, whatever it holds."""
+    items = value if isinstance(value, list | tuple) else [value]
+    names: list[Any] = []
+    for item in map(_text, items):
+        whole = not isinstance(item, str) or os.path.isfile(item)  # noqa: PTH113 - Path raises on a long name
+        names += [item] if whole else [part.strip() for part in item.split(",") if part.strip()]
+    return tuple(names)
+
+
+def _precisions(value: Any) -> Any:
+    words = [_word(name) for name in _names(value)]
+    return tuple(_PRECISION_ALIASES.get(word, word) if isinstance(word, str) else word for word in words)
+
+
+def _sdk(value: Any) -> Any:
+    if isinstance(value, float) and not re.fullmatch(r"\d+\.\d\d", str(value)):
+        raise ValueError(f'as a number, {value} and {value}0 are the same: put the version in quotes, "{value}0"')
+    return str(value) if isinstance(value, float) else value
+
+
+def _number_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
+
+
+def _without(unit: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: _word(value).removesuffix(unit).strip() if isinstance(value, str) else value)
+
+
+Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
+Percent = Annotated[float, Field(ge=0, le=100), _without("%")]
+
+
+class Options(Strict):
+    """Described in docs/options.md. Consent to run a pickle's code is no option: no file can give it."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    # `model`, `calib`, `eval` and `labels` are None where the Python API was given a live object.
+    model: Text | None = None
+    arch: Text | None = None
+    arch_args: dict[str, Any] | None = None
+    input_shape: Any = None
+    outputs: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+
+    calib: Text | None = None
+    eval: Text | None = None
+    labels: Text | None = None
+    preprocess: Annotated[Any, BeforeValidator(_text)] = None
+    max_samples: int | None = Field(None, ge=2)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    target: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    soc: Annotated[str | None, BeforeValidator(_number_as_text)] = None
+    sdk: Annotated[str | None, BeforeValidator(_sdk)] = None
+    input_type: Annotated[InputType, BeforeValidator(_word)] = "float"
+
+    precision: Annotated[tuple[str, ...], BeforeValidator(_precisions), Field(min_length=1)] = ("auto",)
+    weight_bits: Annotated[Literal[4, 8, 16] | None, BeforeValidator(_whole)] = None
+    effort: Annotated[Effort, BeforeValidator(_word)] = "normal"
+    ranges: Annotated[RangeMethod, BeforeValidator(_word)] = "auto"
+    device: Annotated[str, BeforeValidator(_word)] = "cpu"
+    overrides: tuple[Override, ...] = ()
+
+    max_drop: Percent | None = None
+    min_sqnr: Annotated[float | None, _without("db")] = None
+    min_agreement: Percent | None = None
+    strict: bool = False
+    verify: bool = False
+    out: Text | None = None
+
+    @model_validator(mode="after")
+    def _device_is_known(self) -> Self:
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
+            raise OptionError(("device",), f"no device {self.device!r}.{suggestion(self.device, ['cpu', 'cuda'])}")
+        return self
+
+
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "effort": get_args(Effort),
+    "ranges": get_args(RangeMethod),
+    "input_type": get_args(InputType),
+    "weight_bits": (4, 8, 16),
+}
+
+
+def parse_options(settings: Mapping[str, Any]) -> Options:
+    """Checked options. A setting that is None keeps its default."""
+    try:
+        return Options.model_validate({key: value for key, value in settings.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        location, given = first["loc"], first["input"]
+        key = str(location[-1]) if location else ""
+        if key == "trust_pickle":
+            problem = "no file can give this consent. Pass --trust-pickle on the command line."
+        elif first["type"] == "extra_forbidden":
+            problem = f"unknown option.{suggestion(key, (Override if len(location) > 1 else Options).model_fields)}"
+        elif first["type"] == "literal_error" and key in _CHOICES:
+            problem = f"{given!r} is not offered.{suggestion(str(given), map(str, _CHOICES[key]))}"
+        elif first["type"] == "value_error":
+            problem = f"{first['msg'].removeprefix('Value error, ')}."
+        else:
+            problem = f"{first['msg'].replace('Input should', 'must').replace('tuple', 'list')}, not {given!r:.80}."
+        raise OptionError(location, problem) from None
