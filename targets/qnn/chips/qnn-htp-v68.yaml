@@ -2,7 +2,7 @@ version: 1
 vendor: qnn
 description: Qualcomm Hexagon HTP v68 (Snapdragon 888, QCS6490)
 table: htp
-chip: {backend: htp, arch: v68}
+chip: {backend: HTP, arch: v68}
 soc: 30
 socs:
   - {number: 30, names: [SM8350]}

@@ -19,7 +19,7 @@ arithmetic:
     weights:
       # Codes above 0x7F7F lose accuracy in the HTP's 16-bit multiplies.
       16: {type: int16, symmetric: true, per_channel: true, largest_code: 32639}
-  fp16: {socs: [43, 60, 77]}
+  fp16: {socs: [43, 52, 60, 66, 77]}
 
 ops:
   MatMul:

@@ -18,6 +18,10 @@ ops:
       - {index: 2, store: bias}
   Softmax:
     fixed:
-      uint8: {scale: 0.00390625}
-      uint16: {scale: 0.0000152587890625}
       int16: {scale: 0.000030517578125}
+  Sigmoid:
+    fixed: {uint16: {scale: 0.0000152587890625}, int16: {scale: 0.000030517578125}}
+  HardSigmoid:
+    fixed: {uint16: {scale: 0.0000152587890625}}
+  Tanh:
+    fixed: {uint16: {scale: 0.000030517578125, zero_point: 32768}, int16: {scale: 0.000030517578125}}
