@@ -14,9 +14,9 @@ class Samples(Sequence[Feed]):
     # Takes one of `keys`. Several threads may call it at once.
     read: Callable[[int], Feed]
     keys: tuple[int, ...]
-    # Indexed by key: what to call a sample in a message, and its class where known.
+    # Indexed by key: what to call a sample in a message, and its class where known (one per row, in a batch over 1).
     names: Sequence[str]
-    labels: Sequence[int] | None = None
+    labels: Sequence[int | tuple[int, ...]] | None = None
 
     @classmethod
     def of(cls, feeds: Sequence[Feed], labels: Sequence[int] | None = None) -> Self:
@@ -39,5 +39,5 @@ class Samples(Sequence[Feed]):
     def name(self, index: int) -> str:
         return self.names[self.keys[index]]
 
-    def label(self, index: int) -> int | None:
+    def label(self, index: int) -> int | tuple[int, ...] | None:
         return None if self.labels is None else self.labels[self.keys[index]]

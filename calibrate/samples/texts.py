@@ -1,0 +1,77 @@
+"""Files of texts: one on each line, or a table or JSON lines with a text and a label."""
+
+import json
+from pathlib import Path
+
+from calibrate.samples.source import Label, Source
+from calibrate.samples.tables import LABEL_TITLES, Row, column_named, parse_label, read_lines, read_rows
+from targets.base.errors import InputError
+
+_TEXT_TITLES = ("text", "sentence", "sentence1", "review", "content", "question", "prompt")
+_MOST_TITLE_ROWS = 10
+
+Text = tuple[int, str | tuple[str, str], Label | None]  # with its line
+
+
+def text_source(path: Path) -> Source:
+    suffix = path.suffix.lower()
+    if suffix == ".jsonl":
+        texts = [_from_json(row, path) for row in read_lines(path)]
+    elif suffix in (".csv", ".tsv"):
+        texts = _from_table(path)
+    else:
+        texts = [(row.line, row.cells[0], None) for row in read_lines(path)]
+    if not texts:
+        raise InputError(f"{path} holds no samples. Write one text, or one file name, on each line.")
+    lines, items, labels = zip(*texts)
+    return Source(str(path), [f"{path}, line {line}" for line in lines], items.__getitem__, labels)
+
+
+def _from_json(row: Row, path: Path) -> Text:
+    try:
+        record = json.loads(row.cells[0])
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}, line {row.line}: not valid JSON: {error}.") from error
+    fields = {key.lower(): value for key, value in record.items()} if isinstance(record, dict) else {"text": record}
+    text = next((fields[key] for key in _TEXT_TITLES if key in fields), None)
+    if not isinstance(text, str):
+        raise InputError(f'{path}, line {row.line} has no text. Write each line as {{"text": "...", "label": 0}}.')
+    label = next((str(fields[key]) for key in LABEL_TITLES if fields.get(key) is not None), "")
+    return row.line, (text, fields["sentence2"]) if "sentence2" in fields else text, parse_label(label.strip())
+
+
+def _is_index(cell: str) -> bool:
+    return isinstance(parse_label(cell), int)
+
+
+def _from_table(path: Path) -> list[Text]:
+    def fits(row: Row) -> bool:
+        titled = column_named(row, _TEXT_TITLES, path) is not None
+        return len(row.cells) > 1 and (titled or any(map(_is_index, row.cells)))
+
+    rows = read_rows(path, fits, "\t,;|" if path.suffix.lower() == ".tsv" else ",\t;|")
+    for place, header in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if (texts := column_named(header, _TEXT_TITLES, path)) is not None:
+            second, labels = column_named(header, ("sentence2",), path), column_named(header, LABEL_TITLES, path)
+            body = [row for row in rows[place + 1 :] if row.cells != header.cells]
+            return [_from_row(row, len(header.cells), texts, second, labels, path) for row in body]
+    used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
+    if len(used) == 1 and not any(_is_index(row.cell(used[0]).split()[-1]) for row in rows):
+        return [(row.line, row.cell(used[0]), None) for row in rows]
+    numbers = [column for column in used if all(_is_index(row.cell(column)) for row in rows)]
+    if rows and (len(used), len(numbers)) != (2, 1):
+        odd = next((row for row in rows if sum(map(bool, row.cells)) != 2 or not any(map(_is_index, row.cells))), None)
+        raise InputError(
+            f"{path}, line {(odd or rows[0]).line} is not one text and one class index. "
+            "Correct it, or add a header that calls the columns 'text' and 'label'."
+        )
+    return [_from_row(row, len(row.cells), sum(used) - numbers[0], None, numbers[0], path) for row in rows]
+
+
+def _from_row(row: Row, width: int, texts: int, second: int | None, labels: int | None, path: Path) -> Text:
+    if any(row.cells[width:]):
+        raise InputError(f"{path}, line {row.line} has more cells than the header. Quote texts that hold commas.")
+    if not row.cell(texts):
+        raise InputError(f"{path}, line {row.line} has no text. Remove the line.")
+    text = row.cell(texts) if second is None else (row.cell(texts), row.cell(second))
+    return row.line, text, parse_label(row.cell(labels))

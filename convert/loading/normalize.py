@@ -1,0 +1,93 @@
+"""From any valid ONNX graph to the internal one."""
+
+from collections.abc import Sequence
+
+import onnx_ir as ir
+from onnx_ir.passes import common as passes
+
+from convert.loading.agreement import LEAST_SQNR_DB, run_reference, worst_sqnr
+from convert.loading.cut import cut
+from convert.loading.opset import opset_of, to_opset
+from convert.loading.origins import keep_module_paths
+from convert.loading.shapes import forget_shapes, infer_shapes, make_static
+from convert.loading.widen import to_float32
+from targets.base.errors import InputError
+from targets.base.graph import OPSET, Names, name_of, values_read
+from targets.base.runtime import Feed
+
+
+def normalize(model: ir.Model, feeds: Sequence[Feed], name: str, outputs: Sequence[str] = ()) -> ir.Model:
+    """Consumes `model`. The inputs take the shapes of `feeds`, on which a change of opset is checked."""
+    _tidy(model)
+    keep_module_paths(model)
+    if outputs:
+        end_at(model, outputs)
+    for value in model.graph.inputs:
+        value.shape = ir.Shape(feeds[0][name_of(value)].shape)
+    forget_shapes(model)
+    infer_shapes(model, name)
+    to_float32(model)
+    converted, doubtful = to_opset(model, name)
+    _tidy(converted)
+    make_static(converted, feeds[0], name)
+    if doubtful:
+        sqnr, output = worst_sqnr(run_reference(model, feeds, name), run_reference(converted, feeds, name))
+        if sqnr < LEAST_SQNR_DB:
+            raise InputError(
+                f"Converting {name} from opset {opset_of(model)} to {OPSET} changed its output {output!r} "
+                f"(SQNR {sqnr:.1f} dB). Export it again at opset 18 to {OPSET}."
+            )
+    return converted
+
+
+def end_at(model: ir.Model, outputs: Sequence[str]) -> None:
+    cut(model, outputs)
+    _tidy(model)
+    read = {value for node in model.graph for value in values_read(node)}
+    for value in [value for value in model.graph.inputs if value not in read]:
+        model.graph.inputs.remove(value)
+
+
+def _tidy(model: ir.Model) -> None:
+    steps = (
+        passes.InlinePass(),
+        passes.TopologicalSortPass(),
+        passes.RemoveInitializersFromInputsPass(),
+        passes.RemoveUnusedNodesPass(),
+        passes.OutputFixPass(),
+        passes.NameFixPass(),
+        passes.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0),
+        passes.RemoveUnusedOpsetsPass(),
+    )
+    _name_nodes(model.graph)
+    for step in steps:
+        step(model)
+    _make_names_unique(model.graph)
+    for graph in model.graphs():
+        for value in graph.initializers.values():
+            assert value.const_value is not None
+            value.shape, value.dtype = ir.Shape(value.const_value.shape.numpy()), value.const_value.dtype
+
+
+def _name_nodes(graph: ir.Graph) -> None:
+    names = Names(graph)
+    for node in graph.all_nodes():
+        node.name = node.name or names.fresh(f"{node.op_type}_{node.outputs[0].name}")
+
+
+def _make_names_unique(graph: ir.Graph) -> None:
+    """ONNX lets the two branches of an If use the same names."""
+    names = Names(graph)
+    parts = (graph, *graph.subgraphs())
+    nodes: list[ir.Node | ir.Value] = [node for part in parts for node in part]
+    values: list[ir.Node | ir.Value] = [
+        value
+        for part in parts
+        for value in (*part.inputs, *part.initializers.values(), *(out for node in part for out in node.outputs))
+    ]
+    for items in (nodes, values):
+        seen = set()
+        for item in items:
+            if item.name and item.name in seen:
+                item.name = names.fresh(item.name)
+            seen.add(item.name)
