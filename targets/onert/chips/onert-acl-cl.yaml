@@ -1,0 +1,19 @@
+version: 1
+extends: onert-cpu
+description: Samsung ONE runtime, acl_cl backend (Arm Compute Library on a GPU)
+table: acl_cl
+chip: {backend: acl_cl}
+
+# onert hands ACL one scale and one zero point per tensor.
+arithmetic:
+  uint8:
+    weights:
+      8: {per_channel: false}
+  int8:
+    weights:
+      8: {per_channel: false}
+
+limits:
+  - {of: static_shapes, one_of: [true], source: docs}
+  - {of: largest_rank, max: 4, source: docs, note: most of ACL's kernels stop at four dimensions}
+  - {of: int64_tensors, one_of: [false], note: the table's plain types are int32 and bool}

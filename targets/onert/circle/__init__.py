@@ -1,0 +1,1 @@
+"""Respelling the validated model as a Circle file."""
