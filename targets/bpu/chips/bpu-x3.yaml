@@ -2,7 +2,7 @@ version: 1
 name: bpu-x3
 vendor: bpu
 description: D-Robotics RDK X3 (Bernoulli2 BPU)
-chip: {march: bernoulli2}
+chip: {march: bernoulli2, largest_rank: 4, largest_kernel: 7, largest_filter: 32768, coarse_sums: true}
 table: x3
 
 arithmetic:
@@ -15,9 +15,24 @@ derives_weight_scales: true
 normalizes_pixels: true
 input_types: [float, rgb, bgr, nv12]
 
+# The hand-over moves a zero point into biases, lookup tables and padding.
+zero_points:
+  types: [int8]
+  any_range: true
+  when: [{of: keeps_zero_points, one_of: [true]}]
+  readers:
+    [Abs, Add, Celu, Clip, Concat, Conv, DepthToSpace, Elu, Erf, Exp, Gelu, Gemm, GlobalMaxPool, HardSigmoid, HardSwish,
+     LeakyRelu, Log, MaxPool, Mish, Neg, Pad, Pow, Reciprocal, Relu, Reshape, Resize, Selu, Sigmoid, Silu, Slice,
+     Softplus, Softsign, SpaceToDepth, Split, Sqrt, Tanh, Transpose]
+  producers:
+    [Abs, Add, Celu, Clip, Concat, Conv, ConvTranspose, DepthToSpace, Elu, Erf, Exp, Gelu, Gemm, GlobalMaxPool,
+     HardSigmoid, HardSwish, LeakyRelu, Log, MaxPool, Mish, Neg, Pad, Pow, Reciprocal, Relu, Reshape, Resize, Selu,
+     Sigmoid, Silu, Slice, Softplus, Softsign, SpaceToDepth, Split, Sqrt, Tanh, Transpose]
+
 fusions:
-  - first: [Conv]
+  - first: [Conv, Gemm]
     then: [Add]
+    types: [int8]
     when_first: [{of: stride, max: 2}]
     when: [{of: adds_equal_maps, one_of: [true]}]
   - first: [Conv, ConvTranspose, Gemm, Add]
@@ -29,8 +44,8 @@ lowerings:
     - explicit_pads
     - layernorm_as_parts
     - groupnorm_as_parts
-    - mish_as_parts
     - pool_as_depthwise_conv
+    - channel_affine_as_conv
     - conv_before_add
   when_refused:
     - conv1d_as_conv2d
@@ -40,9 +55,7 @@ lowerings:
     - conv_transpose_as_conv
     - matmul_as_gemm
     - matmul_as_conv
-    - channel_affine_as_conv
     - sub_as_add
-    - neg_as_mul
     - div_as_mul
     - resize_as_asymmetric
     - split_as_slices
@@ -50,4 +63,4 @@ lowerings:
 
 limits:
   - {of: static_shapes, one_of: [true]}
-  - {of: batch, max: 128, when: [{of: rank, min: 4}]}
+  - {of: batch, max: 128, when: [{of: rank, one_of: [2, 4]}]}

@@ -1,20 +1,93 @@
+# RDK X3.
 version: 1
-rows:
+extends: cpu
+
+groups:
+  - ops: [Add, ArgMax, AveragePool, Concat, Conv, ConvTranspose, DepthToSpace, Gemm, GlobalAveragePool,
+          GlobalMaxPool, MaxPool, Mul, PRelu, Pad, Resize, Slice, SpaceToDepth, Split]
+    types: [int8]
+
+  - ops: [Clip, Cos, Exp, LeakyRelu, Pow, Reciprocal, Relu, Sigmoid, Sin, Softplus, Sqrt, Tanh]
+    types: [int8]
+    limits: [{of: rank, one_of: [2, 4]}]
+  - ops: [Cos, Sigmoid, Sin, Softplus, Sqrt, Tanh]
+    source: compiler
+    note: The table's limit of 8192 values does not apply.
+  - ops: [Abs, Acos, Acosh, Asin, Asinh, Atan, Atanh, Ceil, Celu, Cosh, Elu, Erf, Floor, Gelu, HardSigmoid, HardSwish, Log,
+          Mish, Neg, Round, Selu, Shrink, Sign, Silu, Sinh, Softsign, Tan, ThresholdedRelu]
+    types: [int8]
+    limits: [{of: rank, one_of: [2, 4]}]
+    source: compiler
+    note: Runs as a lookup table.
+
   - ops: [Conv]
-    types: [int8]
-    float_output: true
-    ports: [{index: 2, store: bias}]
     limits:
-      - {of: rank, one_of: [4]}
-      - {of: constant_parameters, one_of: [true]}
       - {of: kernel, max: 7}
-  - ops: [Gemm, ConvTranspose]
-    types: [int8]
-    float_output: true
-    ports: [{index: 2, store: bias}]
-  - ops: [Add, Mul, Concat, Relu, Clip, Silu, HardSwish, Gelu, Sigmoid, HardSigmoid, Tanh]
-    types: [int8]
-  - ops: [MaxPool, Reshape, LeakyRelu, PRelu, Resize, Slice, Split, Pad]
-    types: [int8]
+      - {of: channels_per_group, max: 4096}
+      - {of: channels_per_group, max: 2048, when: [{of: plain_convolution, one_of: [false]}], source: docs}
+      - {of: filter_size, max: 32768}
+      - {of: dilation, one_of: [1, 2, 4, 8, 16, 32, 64, 128]}
+      - {of: stride_divides_dilation, one_of: [true]}
+      - {of: height_dilation_over_width_dilation, max: 1}
+  - ops: [ConvTranspose]
+    limits:
+      - {of: kernel, min: 2, max: 14}
+      - {of: channels, max: 2048}
+      - {of: padding_under_half_the_kernel, one_of: [true]}
+      - {of: stride, one_of: [2, 4], source: docs}
+      - {of: height_stride_over_width_stride, max: 1}
+      - {of: dilation, max: 1}
+  - ops: [Gemm]
+    limits:
+      - {of: features_per_pixel, max: 16384}
+  - ops: [AveragePool]
+    limits: [{of: kernel, max: 7}, {of: stride, max: 185, source: docs}]
+  - ops: [GlobalAveragePool]
+    limits:
+      - {of: map_size, max: 7, source: compiler, note: "Larger maps are pooled in stages, whose scales we must give."}
+  - ops: [GlobalMaxPool]
+    limits: [{of: map_size, max: 1024}]
+  - ops: [MaxPool]
+    limits: [{of: kernel, max: 64}, {of: stride, max: 185}]
+  - ops: [Add, Mul, Concat]
+    limits: [{of: rank, one_of: [2, 4]}, {of: channels, max: 2048}]
+  - ops: [Add]
+    limits:
+      - {of: adds_equal_maps, one_of: [true], source: compiler,
+         message: "bpu-x3 adds only two computed tensors of one shape: its other sums round their scales coarsely"}
+  - ops: [Mul]
+    limits:
+      - {of: broadcast, one_of: [none, channel, scalar]}
+      - {of: broadcast, one_of: [none, channel], when: [{of: constant_operands, min: 1}], source: compiler}
+  - ops: [PRelu]
     tied: true
-  - ops: [Softmax, Transpose, MatMul, Sub, Div, ReduceMean, Gather, Sqrt, Pow, AveragePool, GlobalAveragePool, Identity]
+    limits: [{of: rank, one_of: [4]}, {of: slope_layout, one_of: [scalar, channel]}, {of: constant_second_input, one_of: [true]}]
+    ports: [{index: 1, store: float}]
+  - ops: [ArgMax]
+    limits: [{of: rank, one_of: [4]}, {of: axis, one_of: [1]}, {of: input_channels, max: 64}]
+  - ops: [Pad]
+    limits: [{of: rank, one_of: [4]}, {of: padded_axes, min: 2}]
+  - ops: [Split]
+    limits: [{of: rank, one_of: [4]}, {of: axis, min: 1}]
+    source: compiler
+    note: The parts need not be equal.
+  - ops: [Slice]
+    limits: [{of: rank, one_of: [4], source: compiler}]
+
+  - ops: [Reshape, Transpose]
+    types: [int8]
+    source: compiler
+    note: Only where no data moves, before a Gemm, or in a channel shuffle.
+    limits:
+      - {of: keeps_the_layout, one_of: [true], source: compiler,
+         message: "bpu-x3 rearranges a tensor only before a Gemm or in a channel shuffle"}
+
+  - ops: [BatchNormalization, Constant, ConstantOfShape, Dropout, MatMul, ReduceMean, Shape, Size, Sum, Upsample]
+    source: compiler
+    note: Reaches the BPU by being folded away or rewritten as other ops.
+  - ops: [Div, LSTM]
+    source: compiler
+    note: hb_mapper splits it into ops whose scales cannot be given. It reaches the BPU only where we split it first.
+  - ops: [Softmax]
+    source: compiler
+    note: On the CPU by default, and with given scales also on request.

@@ -1,0 +1,42 @@
+version: 1
+name: bpu-ultra
+extends: bpu-x3
+description: D-Robotics RDK Ultra (Bayes BPU)
+chip: {march: bayes, largest_rank: 10, largest_kernel: 31, largest_filter: 65535, coarse_sums: false}
+table: ultra
+
+arithmetic:
+  int16:
+    symmetric: true
+    weights: {8: {type: int8, symmetric: true, per_channel: true}}
+precisions: {sfixed16: int16}
+auto: [int8, int16]
+
+lowerings:
+  always:
+    - explicit_pads
+    - layernorm_as_parts
+    - groupnorm_as_parts
+    - pool_as_depthwise_conv
+    - channel_affine_as_conv
+  when_refused:
+    - conv1d_as_conv2d
+    - max_pool_in_stages
+    - dilation_as_zeros
+    - large_kernel_in_parts
+    - conv_transpose_as_conv
+    - matmul_as_gemm
+    - neg_as_mul
+    - div_as_mul
+    - mish_as_parts
+    - instancenorm_as_parts
+    - resize_as_asymmetric
+    - reduce_rank
+    - unroll_recurrent
+
+limits:
+  - {of: static_shapes, one_of: [true]}
+  - {of: largest_rank, max: 10}
+  - {of: outermost_size, max: 4096, source: docs}
+  - {of: largest_size, max: 65536}
+  - {of: value_count, max: 1073741824}

@@ -1,0 +1,67 @@
+"""Reads what hb_mapper did from its log and compares that with what was handed over."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from targets.base.types import code_range
+from targets.bpu.sheet import Expected
+
+_ROW = re.compile(r"^(\S+)\s+(BPU|CPU)\s+(id\(\d+\)|--)\s+(\S+)(.*)$", re.MULTILINE)
+# The log prints six significant digits.
+_THRESHOLD_TOLERANCE = 1e-4
+# These move no data, and hb_mapper lists them under the CPU wherever they touch it or the caller.
+_FREE_OPS = {"Reshape"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the log's table of nodes. `threshold` and `type` describe the first input."""
+
+    name: str
+    on_cpu: bool
+    subgraph: str | None
+    op: str
+    threshold: float | None
+    type: str | None
+
+
+def read_rows(log: str) -> list[Row]:
+    """Other versions print other last columns, which are then left unread."""
+    rows = []
+    for name, place, subgraph, op, rest in _ROW.findall(log):
+        tail = re.fullmatch(r"\s+\S+\s+([\d.e+-]+)\s+(\w+)\s*", rest)
+        threshold, type_ = (None if tail[1] == "--" else float(tail[1]), tail[2]) if tail else (None, None)
+        rows.append(Row(name, place == "CPU", None if subgraph == "--" else subgraph, op, threshold, type_))
+    return rows
+
+
+def count_subgraphs(rows: Sequence[Row]) -> int:
+    return len({row.subgraph for row in rows if row.subgraph})
+
+
+def departures(rows: Sequence[Row], expectations: Mapping[str, Expected]) -> Iterator[str]:
+    for row in rows:
+        expected = expectations.get(row.name) or _origin(row.name, expectations)
+        if row.on_cpu and row.op not in _FREE_OPS and not (expected and expected.on_cpu):
+            yield f"{expected.node if expected else row.name}: hb_mapper runs {row.op} in float on the CPU"
+        elif not row.on_cpu and row.name in expectations and row.op not in _FREE_OPS:
+            yield from _changes(row, expectations[row.name])
+
+
+def _origin(name: str, expectations: Mapping[str, Expected]) -> Expected | None:
+    """hb_mapper names the parts of a node that it splits after that node."""
+    prefixes = (name[:end] for end in range(len(name), 0, -1))
+    return next((expectations[prefix] for prefix in prefixes if prefix in expectations), None)
+
+
+def _changes(row: Row, expected: Expected) -> Iterator[str]:
+    if expected.on_cpu:
+        yield f"{expected.node}: hb_mapper quantizes {row.op}, which was validated in float"
+    elif expected.reads is not None and row.type in ("int8", "int16") and row.type != expected.reads.type:
+        yield f"{expected.node}: hb_mapper gives it {row.type} input instead of {expected.reads.type}"
+    elif expected.reads is not None and row.threshold is not None:
+        planned = expected.reads.scale.item() * code_range(expected.reads.type)[1]
+        if not math.isclose(row.threshold, planned, rel_tol=_THRESHOLD_TOLERANCE):
+            yield f"{expected.node}: hb_mapper changed the input's threshold from {planned:.6g} to {row.threshold:.6g}"

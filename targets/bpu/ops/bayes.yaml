@@ -1,0 +1,100 @@
+# What RDK Ultra and RDK X5 share.
+version: 1
+extends: cpu
+
+groups:
+  - ops: [Add, ArgMax, ArgMin, Concat, Conv, ConvTranspose, Expand, Flatten, Gather, Gemm, MatMul, Max, MaxPool, Mul, Pad,
+          ReduceMax, ReduceMean, ReduceSum, Reshape, Slice, Split, Squeeze, Sub, Tile, Transpose, Unsqueeze]
+    types: [int8, int16]
+  - ops: [AveragePool, DepthToSpace, GlobalAveragePool, GlobalMaxPool, Resize, SpaceToDepth]
+    types: [int8]
+
+  - ops: [Abs, Atan, Ceil, Clip, Cos, Elu, Exp, Floor, HardSigmoid, LeakyRelu, Log, Pow, Reciprocal, Relu, Sigmoid, Sin,
+          Softplus, Sqrt, Tanh]
+    types: [int8, int16]
+  - ops: [Acos, Acosh, Asin, Asinh, Atanh, Cosh, Erf, Gelu, HardSwish, Round, Selu, Sign, Silu, Sinh, Softsign, Tan]
+    types: [int8, int16]
+    source: compiler
+    note: Runs as a lookup table.
+  - ops: [Celu, Mish, Neg, Shrink, ThresholdedRelu]
+    types: [int8]
+    source: compiler
+    note: Runs as a lookup table.
+  - ops: [Gelu]
+    limits: [{of: approximate, one_of: [none], types: [int16], source: compiler}]
+  - ops: [PRelu]
+    types: [int8]
+    limits: [{of: rank, one_of: [4]}, {of: slope_layout, one_of: [scalar, channel]}, {of: constant_second_input, one_of: [true]}]
+    ports: [{index: 1, store: float}]
+    source: compiler
+    note: Runs on the BPU.
+
+  - ops: [Conv]
+    limits:
+      - {of: kernel, max: 31}
+      - {of: channels_per_group, max: 8192}
+      - {of: stride, max: 256}
+      - {of: padding, max: 256}
+      - {of: dilation, max: 16}
+      - {of: stride, max: 1, when: [{of: dilated, one_of: [true]}], source: docs}
+      - {of: dilation_divides_the_map, one_of: [true]}
+      - {of: dilation, max: 1, types: [int16], source: compiler}
+      - {unchecked: "3-D convolutions, which the vendor's table allows, are not handed over", when: [{of: rank, min: 5}]}
+  - ops: [Gemm]
+    limits: [{of: features_per_pixel, max: 8192}, {of: output_channels, max: 8192}]
+  - ops: [ConvTranspose]
+    limits:
+      - {of: batch, max: 128}
+      - {of: channels, max: 2048}
+      - {of: kernel, max: 14}
+      - {of: kernel_area, min: 2, source: docs}
+      - {of: filter_size, max: 65535}
+      - {of: padding_fits_the_stride, one_of: [true]}
+      - {of: output_padding, max: 1, source: docs}
+      - {of: stride, max: 14}
+      - {of: largest_stride, min: 2}
+      - {of: dilation, max: 1, source: docs}
+  - ops: [AveragePool, MaxPool]
+    limits: [{of: kernel, max: 256}, {of: stride, max: 256}, {of: padding, max: 256}]
+  - ops: [GlobalMaxPool]
+    limits: [{of: map_size, max: 256}]
+  - ops: [Add, Max, Mul, Sub]
+    limits:
+      - {of: result_rank, min: 2, max: 5}
+      - {of: broadcasts_the_batch, one_of: [false]}
+      - {of: merged_rank, max: 4}
+  - ops: [Max]
+    limits: [{of: broadcast, one_of: [none, channel, scalar, other]}]
+  - ops: [MatMul]
+    limits:
+      - {of: equal_ranks, one_of: [true], when: [{of: constant_second_input, one_of: [false]}]}
+      - {of: matrix_size, max: 8192}
+      - {of: stack_size, max: 4096}
+      - {of: stacks_broadcast_simply, one_of: [true]}
+  - ops: [ArgMax, ArgMin]
+    limits: [{of: rank, one_of: [4]}, {of: axis, one_of: [1]}]
+  - ops: [Concat, Split]
+    limits: [{of: axis, min: 1}]
+  - ops: [Split]
+    source: compiler
+    note: The parts need not be equal.
+  - ops: [Expand, Tile]
+    limits: [{of: enlarged_axis_count, max: 1}]
+  - ops: [Gather]
+    limits: [{of: largest_rank, max: 4}, {of: constant_second_input, one_of: [true], source: compiler}]
+  - ops: [ReduceMax, ReduceMean, ReduceSum]
+    limits: [{of: rank, min: 2, max: 5}, {of: reduced_axis_count, one_of: [1]}]
+  - ops: [ReduceMax, ReduceMean]
+    limits: [{of: keepdims, one_of: [1]}]
+  - ops: [ReduceMax]
+    limits: [{of: reduced_size, max: 8192}]
+
+  - ops: [BatchNormalization, Constant, ConstantOfShape, Dropout, Shape, Size, Sum, Upsample]
+    source: compiler
+    note: Reaches the BPU by being folded away or rewritten as other ops.
+  - ops: [Div, LSTM]
+    source: compiler
+    note: hb_mapper splits it into ops whose scales cannot be given. It reaches the BPU only where we split it first.
+  - ops: [Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Min, Softmax]
+    source: compiler
+    note: On the CPU by default.
