@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from convert.result import COMPARISON_FILE, ProofLevel, Result, read_record
+from convert.output import COMPARISON_FILE
+from convert.records import read_record
+from convert.result import Report, Result
+from convert.summary import comparison_summary
 from convert.tables import data_frame
+from convert.verify import ProofLevel
 from targets.base.errors import unknown
 from targets.base.yaml_file import Strict
 
@@ -32,6 +36,23 @@ class Pair(Strict):
     segments: int | None = None
     proof: ProofLevel | None = None
 
+    @classmethod
+    def of(cls, report: Report, folder: str) -> Self:
+        worst = report.validation.worst
+        return cls(
+            target=report.target.name,
+            precision=report.precision,
+            folder=folder,
+            failures=report.failures,
+            sqnr_db=worst.least_sqnr_db,
+            kl=worst.kl,
+            agreement=worst.agreement,
+            quantized_bytes=report.model.quantized_bytes,
+            npu_share=report.placement.npu_share,
+            segments=report.placement.segments,
+            proof=report.proof.level,
+        )
+
 
 class ComparisonReport(Strict):
     """comparison.json."""
@@ -39,6 +60,7 @@ class ComparisonReport(Strict):
     version: Literal[1] = 1
     model: str
     pairs: tuple[Pair, ...]
+    files: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,8 +80,8 @@ class Comparison:
 
     @property
     def passed(self) -> bool:
-        """Whether every pair that could be converted passed."""
-        return all(result.passed for result in self)
+        """Whether no pair has a failure. A pair that the target cannot do is an answer, not a failure."""
+        return not any(pair.failures for pair in self.report.pairs)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """One row per pair."""
@@ -75,3 +97,11 @@ class Comparison:
         if name not in self.results:
             raise unknown("result", name, self.results)
         return self.results[name]
+
+    def __repr__(self) -> str:
+        return comparison_summary(self.report, self.folder)
+
+    def _repr_html_(self) -> str:
+        from convert.report.notebook import comparison_html
+
+        return comparison_html(self.report)

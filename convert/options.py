@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
 
+from calibrate.metrics.kinds import Task
 from quantize.request import Effort, Override, RangeMethod
 from targets.base.errors import InputError, suggestion
 from targets.base.yaml_file import Location, Strict
@@ -62,6 +64,30 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.strip().isdecimal() else value
 
 
+def _pairs(value: Any) -> Any:
+    """`a=1,b=[2,3]`, or a list of such texts, as a mapping with the values read as YAML."""
+    texts = [value] if isinstance(value, str) else value
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        return value
+    parts = [part.partition("=") for text in texts for part in re.split(r"[,\s]\s*(?=[^\s,=]+=)", text.strip())]
+    if not all(equals for _, equals, _ in parts):
+        raise ValueError(f"write NAME=VALUE, not {value!r}")
+    try:
+        return {name.strip(): None if text == "None" else YAML(typ="safe").load(text) for name, _, text in parts}
+    except YAMLError:
+        raise ValueError(f"cannot read the values in {value!r}") from None
+
+
+def _task(value: Any) -> Any:
+    named = _word(value) if isinstance(value, str) and "=" not in value else _pairs(value)
+    if not isinstance(named, str | dict):
+        raise ValueError("give one kind of output, or NAME=KIND for each")
+    for word in named.values() if isinstance(named, dict) else [named]:
+        if word not in get_args(Task):
+            raise ValueError(f"{word!r} is no kind of output.{suggestion(str(word), get_args(Task))}".removesuffix("."))
+    return named
+
+
 def _without(unit: str) -> BeforeValidator:
     return BeforeValidator(lambda value: _word(value).removesuffix(unit).strip() if isinstance(value, str) else value)
 
@@ -75,12 +101,13 @@ class Options(Strict):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    # `model`, `calib`, `eval` and `labels` are None where the Python API was given a live object.
+    # A setting is None, too, where the Python API was given a live object.
     model: Text | None = None
     arch: Text | None = None
-    arch_args: dict[str, Any] | None = None
+    arch_args: Annotated[dict[str, Any] | None, BeforeValidator(_pairs)] = None
     input_shape: Any = None
     outputs: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    task: Annotated[str | dict[str, str] | None, BeforeValidator(_task)] = None
 
     calib: Text | None = None
     eval: Text | None = None
@@ -104,6 +131,7 @@ class Options(Strict):
     max_drop: Percent | None = None
     min_sqnr: Annotated[float | None, _without("db")] = None
     min_agreement: Percent | None = None
+    metric: Text | None = None
     strict: bool = False
     verify: bool = False
     out: Text | None = None

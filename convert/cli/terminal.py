@@ -1,0 +1,35 @@
+"""What the commands share: progress bars, and keeping stdout for the result."""
+
+import contextlib
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from convert.text import printable
+
+T = TypeVar("T")
+
+
+def bars(items: Iterable[T], label: str, total: int) -> Iterable[T]:
+    """A `Progress` on stderr: a bar that vanishes in a terminal, and one plain line in a log."""
+    if not sys.stderr.isatty():
+        print(f"{label} ({total})" if total > 1 else label, file=sys.stderr)
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, label, total, leave=False, dynamic_ncols=True, bar_format=None if total > 1 else "{desc}")
+
+
+def stdout_kept_clean() -> contextlib.AbstractContextManager[object]:
+    """Libraries and users' model code print, which would spoil --json."""
+    return contextlib.redirect_stdout(sys.stderr)
+
+
+def show(text: str, record: BaseModel | None = None) -> None:
+    """Print the text, or the record as JSON with the text on stderr."""
+    stream = sys.stdout if record is None else sys.stderr
+    print(printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+    if record is not None:
+        print(record.model_dump_json(indent=2, ensure_ascii=True))

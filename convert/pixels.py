@@ -1,0 +1,92 @@
+"""`--input-type rgb` or `bgr` on a chip that does not normalize pixels itself: the model does it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import onnx_ir as ir
+
+from calibrate.samples.dataset import Samples
+from targets.base.encoding import Array
+from targets.base.errors import InputError
+from targets.base.graph import Names, name_of, shape_of
+from targets.base.rewrite import Edit
+from targets.base.runtime import Feed
+from targets.vendor import Pixels
+
+# Resizing in float overshoots 0..255 a little; another normalization misses by far more.
+_PIXEL_SLACK = 32
+_RGB_TO_YUV = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
+
+
+def require_pixels(pixels: Sequence[Pixels], input_type: str, samples: Samples) -> None:
+    """Refuse an input type where the samples are not known to be normalized pictures."""
+    if not pixels:
+        raise InputError(
+            f"--input-type {input_type} needs an image input and its mean and std. Give them with --preprocess."
+        )
+    for image in pixels:
+        values = _unnormalized(samples[0][image.input], image)
+        if input_type == "nv12" and any(size % 2 for size in values.shape[2:]):
+            raise InputError(
+                f"--input-type nv12 needs an even height and width, but {image.input!r} has {values.shape}."
+            )
+        if values.min() < -_PIXEL_SLACK or values.max() > 255 + _PIXEL_SLACK:
+            raise InputError(
+                f"--input-type {input_type}: with the stated mean and std, {samples.name(0)} would have pixels from "
+                f"{values.min():.0f} to {values.max():.0f}. Give the --preprocess that the samples were made with."
+            )
+
+
+def as_pixels(tensor: Array, image: Pixels, order: str) -> Array:
+    """A normalized NCHW tensor as uint8 pixels in the channel order `order`."""
+    codes = np.clip(np.rint(_unnormalized(tensor, image)), 0, 255).astype(np.uint8)
+    return np.ascontiguousarray(codes[:, ::-1] if _is_reversed(image, order) else codes)
+
+
+def as_nv12(rgb: Array) -> Array:
+    """NCHW pixels as a plane of luma and one of interleaved chroma at half size: BT.601, full range."""
+    batch, _, height, width = rgb.shape
+    yuv = np.einsum("oc,nchw->nhwo", _RGB_TO_YUV, np.broadcast_to(rgb, (batch, 3, height, width)))
+    chroma = yuv[..., 1:].reshape(batch, height // 2, 2, width // 2, 2, 2).mean((2, 4)) + 128
+    planes = np.concatenate([yuv[..., 0], chroma.reshape(batch, height // 2, width)], axis=1)
+    return np.clip(np.rint(planes), 0, 255).astype(np.uint8)
+
+
+def pixel_samples(samples: Samples, pixels: Sequence[Pixels], order: str) -> Samples:
+    def read(key: int) -> Feed:
+        feed = samples.read(key)
+        return {**feed, **{image.input: as_pixels(feed[image.input], image, order) for image in pixels}}
+
+    return replace(samples, read=read)
+
+
+def taking_pixels(reference: ir.Model, pixels: Sequence[Pixels], order: str) -> ir.Model:
+    """A copy whose image inputs are uint8. One 1x1 Conv orders and normalizes the channels: every NPU has it."""
+    model = reference.clone()
+    names = Names(model.graph)
+    inputs = {name_of(value): value for value in model.graph.inputs}
+    for image in pixels:
+        value = inputs[image.input]
+        channels = shape_of(value)[1]
+        scale, mean = (np.broadcast_to(numbers, channels) for numbers in (image.scale, image.mean))
+        weights = np.diag(scale)[:, :: -1 if _is_reversed(image, order) else 1]
+        uses = list(value.uses())
+        value.dtype = ir.DataType.UINT8
+        edit = Edit(model.graph.node(0), names)
+        floats = edit.op("Cast", value, to=ir.DataType.FLOAT)
+        normalized = edit.op("Conv", floats, edit.const(weights[:, :, None, None]), edit.const(-mean * scale))
+        for node, label in zip(edit.created, ("to_float", "normalize")):
+            node.name = names.fresh(f"{image.input}_{label}")
+        for reader, index in uses:
+            reader.replace_input_with(index, normalized)
+    return model
+
+
+def _is_reversed(image: Pixels, order: str) -> bool:
+    return image.order not in ("gray", order)
+
+
+def _unnormalized(tensor: Array, image: Pixels) -> Array:
+    scale, mean = (np.reshape(numbers, (-1, 1, 1)) for numbers in (image.scale, image.mean))
+    return np.asarray(tensor / scale + mean)
