@@ -1,0 +1,1 @@
+"""Rules that are good for every target."""
