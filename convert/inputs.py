@@ -82,20 +82,21 @@ def prepare(
     samples = Collection(
         calib, eval, decoder, labels=labels, trial=loaded.trial, seed=seed, max_samples=max_samples, progress=progress
     )
-    calibration = samples.calibration()
-    feeds = list(calibration[:_SAMPLES_COMPARED])
+    feeds = list(samples.calibration()[:_SAMPLES_COMPARED])
     reference = loaded.reference(feeds, outputs or ())
     if reference.sqnr_db is None:
         run_reference(reference.model, feeds[:1], loaded.name)
 
-    classes = Classes(_class_count(reference.model), () if outputs else loaded.metadata.class_names)
+    count, names = _class_count(reference.model), loaded.metadata.class_names
+    classes = Classes(count, names if count in (None, len(names)) else ())
     validation = samples.validation(classes)
     kept = {name_of(value) for value in reference.model.graph.inputs}
+    samples.keep_inputs(kept)
     pictures = [picture for picture in decoder.described_pictures(samples.ports) if picture.port.name in kept]
     return Inputs(
         name=loaded.name,
         reference=reference.model,
-        calibration=calibration,
+        calibration=samples.calibration(),
         validation=validation,
         held_out=samples.held_out,
         pixels=tuple(picture.pixels for picture in pictures if not picture.channels_last),

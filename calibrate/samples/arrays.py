@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from calibrate.samples.ports import Port, spell
+from calibrate.samples.ports import Port, leading_ports, spell
 from calibrate.samples.source import LABEL_KEYS, Label, Source
 from calibrate.samples.spool import Spool, Stored
 from targets.base.errors import InputError
@@ -29,7 +29,9 @@ def array_source(path: Path, ports: Sequence[Port]) -> Source:
     inputs = {port.name for port in ports}
     label_key = next((key for key in LABEL_KEYS if key in columns and key not in inputs and len(columns) > 1), None)
     label_column = columns.pop(label_key) if label_key else None
-    if all(port.name in columns for port in ports if port.required) and inputs & set(columns):
+    notes: tuple[str, ...] = ()
+    if {port.name for port in leading_ports(ports)} <= set(columns) and (unused := sorted(set(columns) - inputs)):
+        notes = (f"{path}: the model has no input for {', '.join(map(repr, unused))}, so that was left out.",)
         columns = {name: column for name, column in columns.items() if name in inputs}
     if len(columns) == len(ports) == 1:
         columns = {name: _with_sample_axis(column, ports[0]) for name, column in columns.items()}
@@ -42,7 +44,7 @@ def array_source(path: Path, ports: Sequence[Port]) -> Source:
     labels: list[Label] | None = None
     if label_column and label_column.dtype.kind in "iuU" and label_column.shape in ((count,), (count, 1)):
         labels = label_column.load().ravel().tolist()
-    return Source(str(path), [f"{path}[{index}]" for index in range(count)], read, labels, rereadable=True)
+    return Source(str(path), [f"{path}[{index}]" for index in range(count)], read, labels, rereadable=True, notes=notes)
 
 
 def open_arrays(path: Path) -> dict[str, Stored]:

@@ -1,6 +1,6 @@
 """From the user's data to two disjoint sets of feeds, one to calibrate on and one to validate on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -83,6 +83,10 @@ class Collection:
         self.ranges = self._ranges(self._calibration)
         if eval is not None:
             self._compare_ranges()
+
+    def keep_inputs(self, names: Container[str]) -> None:
+        """Leaves out of every feed the inputs that the graph turned out not to read."""
+        self._fits = [fit for fit in self._fits if fit.port.name in names]
 
     def calibration(self) -> Samples:
         return self._samples(self._calibration, None)

@@ -9,19 +9,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from calibrate.samples import images, tensors
+from calibrate.samples import images, suffixes, tensors
 from calibrate.samples.arrays import open_arrays
 from calibrate.samples.images import PictureInput
 from calibrate.samples.ports import Port, assign, leading_ports, spell
 from calibrate.samples.preprocessing import Preprocessing
-from calibrate.samples.pretrained import AUDIO_SUFFIXES, FeatureExtractor, Tokenizer
+from calibrate.samples.pretrained import FeatureExtractor, Tokenizer
 from calibrate.samples.source import LABEL_KEYS
 from calibrate.samples.user_code import describe, load_callable
 from targets.base.encoding import Array
 from targets.base.errors import InputError
-
-RAW_SUFFIXES = frozenset({".bin", ".raw"})
-SUFFIXES = images.SUFFIXES | AUDIO_SUFFIXES | RAW_SUFFIXES | tensors.SUFFIXES | {".npy", ".npz"}
 
 
 class Decoder:
@@ -65,11 +62,11 @@ class Decoder:
         """The item's parts, by name or by position."""
         if isinstance(item, Path):
             suffix = item.suffix.lower()
-            if suffix in AUDIO_SUFFIXES:
+            if suffix in suffixes.SOUNDS:
                 return self._processor(FeatureExtractor, self.steps.feature_extractor)(item)
             if suffix == ".npz":
                 return {name: stored.load() for name, stored in open_arrays(item).items()}
-            if suffix in tensors.SUFFIXES:
+            if suffix in suffixes.TENSORS:
                 return self._parts(tensors.load_tensors(item))
         if isinstance(item, np.ndarray) and item.dtype.kind == "U" and item.size == 1:
             item = item.item()
@@ -87,7 +84,7 @@ class Decoder:
     def _array(self, part: Any, port: Port) -> Array:
         if isinstance(part, Path):
             suffix = part.suffix.lower()
-            if suffix in RAW_SUFFIXES:
+            if suffix in suffixes.RAW:
                 return _read_raw(part, port)
             if suffix != ".npy":
                 return self._picture(part, port)

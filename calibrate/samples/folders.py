@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from calibrate.samples import images, tensors
-from calibrate.samples.decoder import RAW_SUFFIXES
 from calibrate.samples.labels import labels_for_files
 from calibrate.samples.ports import Port, leading_ports
-from calibrate.samples.pretrained import AUDIO_SUFFIXES
 from calibrate.samples.source import Source
+from calibrate.samples.suffixes import ARRAYS, PICTURES, RAW, SOUNDS, TENSORS
 from calibrate.samples.tables import read_text
 from targets.base.errors import InputError
 
@@ -23,7 +21,7 @@ ACCEPTED = (
 )
 _TEXTS = frozenset({".txt"})
 # A folder's samples are of one kind: the most common one, and the first of these in a tie.
-_KINDS = (images.SUFFIXES, frozenset({".npy", ".npz"}), AUDIO_SUFFIXES, tensors.SUFFIXES, RAW_SUFFIXES)
+_KINDS = (PICTURES, ARRAYS, SOUNDS, TENSORS, RAW)
 
 
 def folder_source(folder: Path, ports: Sequence[Port], *, any_kind: bool, use_label_file: bool) -> Source:

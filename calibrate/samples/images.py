@@ -14,9 +14,6 @@ from targets.base.encoding import Array
 from targets.base.errors import InputError
 from targets.vendor import Pixels
 
-SUFFIXES = frozenset(
-    {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-)
 MOST_PIXELS = 80_000_000
 # Not EPS and the like, which Pillow hands to other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")

@@ -42,7 +42,7 @@ def given_labels(given: Any, source: Source) -> list[Label | None]:
     """The `--labels` option, for each item of `source`."""
     if isinstance(given, str | Path):
         path = Path(given)
-        if path.suffix.lower() != ".npy" and lists_files(path):
+        if lists_files(path):
             return labels_for_files(path, source.names)
         labels = _from_array(open_arrays(path)[""].load(), path) if path.suffix.lower() == ".npy" else _from_lines(path)
     else:

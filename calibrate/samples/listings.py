@@ -5,12 +5,12 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from calibrate.samples.decoder import SUFFIXES
+from calibrate.samples import suffixes
 from calibrate.samples.source import Label, Source
 from calibrate.samples.tables import LABEL_TITLES, Row, column_named, parse_label, read_lines, read_rows
 from targets.base.errors import InputError
 
-_SUFFIX = "(?:" + "|".join(map(re.escape, sorted(SUFFIXES))) + ")"
+_SUFFIX = "(?:" + "|".join(map(re.escape, sorted(suffixes.SAMPLES))) + ")"
 _FILE = re.compile(rf"[^\t]+{_SUFFIX}", re.IGNORECASE)
 _FILE_THEN_SPACE = re.compile(rf"(.+?{_SUFFIX}) +([^,;|\t].*)", re.IGNORECASE)
 _NAMED_FILE = re.compile(r"(\S+?):=(.+?)(?=\s+\S+:=|$)")
@@ -41,6 +41,8 @@ def _rows(path: Path) -> list[Row]:
 
 
 def lists_files(path: Path) -> bool:
+    if path.suffix.lower() not in suffixes.TEXTS - {".jsonl"}:
+        return False
     lines = [row.cells[0] for row in read_lines(path)[:_ROWS_INSPECTED]]
     pattern = re.compile(rf"{_SUFFIX}\"?\s*(?:[,;|\t]|$| \S+$)", re.IGNORECASE)
     return 2 * sum(bool(pattern.search(line)) for line in lines) >= len(lines) > 0
@@ -84,6 +86,14 @@ def listed_source(path: Path) -> Source:
     entries = read_entries(path)
     files = [_find(entry.file, path, entry.line) for entry in entries]
     return Source(str(path), list(map(str, files)), files.__getitem__, [entry.label for entry in entries])
+
+
+def listed_files(path: Path) -> list[Path]:
+    """Every file that a list names. Empty for anything that is not a list."""
+    if not (path.is_file() and lists_files(path)):
+        return []
+    items = map((source := listed_source(path)).read, range(len(source)))
+    return [file for item in items for file in (item.values() if isinstance(item, dict) else (item,))]
 
 
 def _find(file: str, listing: Path, line: int) -> Path:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from calibrate.samples.decoder import SUFFIXES
+from calibrate.samples import suffixes
 from calibrate.samples.ports import Port, leading_ports
 from calibrate.samples.source import LABEL_KEYS, Label, Source, spread
 from calibrate.samples.spool import Spool
@@ -99,6 +99,6 @@ def _detached(item: Any) -> Any:
         return {name: _detached(part) for name, part in item.items()}
     if is_group(item):
         return tuple(map(_detached, item))
-    if isinstance(item, str) and Path(item).suffix.lower() in SUFFIXES:
+    if isinstance(item, str) and Path(item).suffix.lower() in suffixes.SAMPLES:
         return Path(item)
     return item.detach().cpu().clone() if is_array(item) and hasattr(item, "detach") else item

@@ -14,7 +14,6 @@ from calibrate.samples.user_code import describe
 from targets.base.encoding import Array
 from targets.base.errors import InputError
 
-AUDIO_SUFFIXES = frozenset({".aif", ".aiff", ".flac", ".mp3", ".ogg", ".opus", ".wav"})
 # Longer recordings are cut here.
 MOST_SECONDS = 120
 _INSTALL = "Install it: pip install 'npu-convert[hf]'."

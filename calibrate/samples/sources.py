@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from calibrate.samples import tensors
+from calibrate.samples import suffixes, tensors
 from calibrate.samples.arrays import array_source
-from calibrate.samples.decoder import SUFFIXES
 from calibrate.samples.folders import ACCEPTED, folder_source
 from calibrate.samples.listings import listed_source, lists_files
 from calibrate.samples.objects import object_source
@@ -15,8 +14,6 @@ from calibrate.samples.ports import Port
 from calibrate.samples.source import Source
 from calibrate.samples.texts import text_source
 from targets.base.errors import InputError
-
-_TEXT_SUFFIXES = ("", ".csv", ".jsonl", ".list", ".lst", ".tsv", ".txt")
 
 
 def require_samples(data: Any, option: str) -> None:
@@ -44,12 +41,12 @@ def open_source(
     suffix = path.suffix.lower()
     if path.is_dir():
         return folder_source(path, ports, any_kind=any_kind, use_label_file=use_label_file)
-    if suffix in (".npy", ".npz"):
+    if suffix in suffixes.ARRAYS:
         return array_source(path, ports)
-    if suffix in tensors.SUFFIXES:
+    if suffix in suffixes.TENSORS:
         return object_source(tensors.load_tensors(path), ports, most, str(path))
-    if suffix in _TEXT_SUFFIXES:
-        return listed_source(path) if suffix != ".jsonl" and lists_files(path) else text_source(path)
-    if suffix in SUFFIXES or any_kind:
+    if suffix in suffixes.TEXTS:
+        return listed_source(path) if lists_files(path) else text_source(path)
+    if suffix in suffixes.SAMPLES or any_kind:
         return Source(str(path), [str(path)], lambda _: path)
     raise InputError(f"{path} is not a kind of file that holds samples. {ACCEPTED}")

@@ -11,8 +11,6 @@ import numpy as np
 from targets.base.encoding import Array
 from targets.base.errors import InputError
 
-SUFFIXES = frozenset({".pt", ".pth"})
-
 
 def is_array(item: Any) -> bool:
     torch = sys.modules.get("torch")  # where nobody imported it, there are no tensors

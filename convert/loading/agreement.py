@@ -1,18 +1,17 @@
 """Whether a converted graph still computes what its original does."""
 
-import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import onnx_ir as ir
 
+from calibrate.metrics.basic import MOST_DB, sqnr_db
 from targets.base.encoding import Array
 from targets.base.errors import InputError
 from targets.base.runtime import Feed, Session
 
 # Float32 rounding alone leaves 80 dB or more in all but ill-conditioned networks; a wrong op leaves under 30.
 LEAST_SQNR_DB = 45.0
-_EXACT_DB = 200.0
 
 
 def run_reference(model: ir.Model, feeds: Iterable[Feed], name: str) -> list[dict[str, Array]]:
@@ -41,12 +40,9 @@ def worst_sqnr(expected: Iterable[Mapping[str, Array]], found: Iterable[Mapping[
 
 def _sqnr(expected: Array, found: Array) -> float:
     if np.shape(expected) != np.shape(found):
-        return -math.inf
+        return -MOST_DB
     signal, other = np.asarray(expected, np.float64), np.asarray(found, np.float64)
     finite = np.isfinite(signal)
     if not np.array_equal(signal[~finite], other[~finite], equal_nan=True) or not np.isfinite(other[finite]).all():
-        return -math.inf
-    power, noise = np.square(signal[finite]).sum(), np.square(signal[finite] - other[finite]).sum()
-    if noise == 0:
-        return _EXACT_DB
-    return min(10 * math.log10(max(power, 1e-6 if power == 0 else 0) / noise), _EXACT_DB)
+        return -MOST_DB
+    return sqnr_db(signal[finite], other[finite])

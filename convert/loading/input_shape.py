@@ -56,7 +56,7 @@ def pin(ports: Sequence[Port], entries: Sequence[Port]) -> list[Port]:
         raise InputError(f"--input-shape gives {len(entries)} shapes, but the model's inputs are: {', '.join(names)}.")
     if len(entries) == 1 and not entries[0].name:
         leading = leading_ports(ports)
-        suited = [port for port in leading[1:] if port.shape is not None and _suits(entries[0], port)]
+        suited = [port for port in ports if port.shape is not None and _suits(entries[0], port)]
         alike = [port for port in leading[1:] if port.shape is None and len(entries[0].shape or ()) == 2]
         chosen = {port.name: entries[0] for port in (leading[0], *suited, *alike)}
     elif len(entries) == len(leading_ports(ports)) == 1 and entries[0].name not in names and ports[0].shape is None:

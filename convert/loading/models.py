@@ -21,14 +21,14 @@ def open_model(model: Any, arch: str | None, arch_args: Mapping[str, Any] | None
     if isinstance(model, onnx.ModelProto | ir.Model):
         return OnnxModel(model.clone() if isinstance(model, ir.Model) else ir.from_proto(model), "model", "The model")
     if not isinstance(model, str | os.PathLike):
-        return _pytorch().from_object(model)
+        return _pytorch().from_object(model, arch, arch_args or {})
     path = Path(model).expanduser()
     if (named := _BY_NAME.fullmatch(str(model))) and not os.path.lexists(path):
-        return _pytorch().from_library(named[1].lower(), named[2].strip(), arch, arch_args or {}, trust_pickle)
+        return _pytorch().from_library(named[1].lower(), named[2].strip(), arch_args or {})
     if os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it does not raise)
         if not (path / "config.json").is_file():
             raise InputError(f"{path} is a folder without a config.json. Name the model file in it.")
-        return _pytorch().from_library("hf", str(path), arch, arch_args or {}, trust_pickle)
+        return _pytorch().from_library("hf", str(path), arch_args or {})
     kind = format_of(path)
     if arch and kind in ("onnx", "torchscript", "exported"):
         raise InputError(f"{path} holds its own architecture, so --arch does not apply. Leave it out.")

@@ -1,0 +1,1 @@
+"""Everything that needs PyTorch to open or export a model."""
