@@ -13,6 +13,8 @@ from targets.base.runtime import Feed
 
 # A numerator and a denominator. Both add up over samples.
 Ratio = tuple[float | Array, float | Array]
+# A sample's class, or with a batch over 1 the class of each row.
+Label = int | tuple[int, ...] | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def without_padding(output: Array, kind: OutputKind, feed: Feed) -> Array:
     return output[mask != 0][None]
 
 
-def measure(kind: OutputKind, expected: Array, actual: Array, label: int | None = None) -> Measured:
+def measure(kind: OutputKind, expected: Array, actual: Array, label: Label = None) -> Measured:
     exact = np.float32 if expected.dtype.kind == "f" and expected.itemsize <= 4 else np.float64
     expected, actual = _same_shape(np.atleast_1d(expected).astype(exact), np.atleast_1d(actual).astype(exact))
     known, finite = np.isfinite(expected), np.isfinite(actual)
@@ -82,18 +84,20 @@ def _channels(expected: Array, actual: Array, axis: int) -> Channels:
     return Channels.of(along.rows(expected), along.rows(actual))
 
 
-def _class_ratios(expected: Array, actual: Array, label: int | None) -> dict[str, Ratio]:
+def _class_ratios(expected: Array, actual: Array, label: Label) -> dict[str, Ratio]:
     rows, width = expected.shape
     ratios: dict[str, Ratio] = {
         "kl": (float(kl_divergence(expected, actual).sum()), rows),
         "agreement": (int((expected.argmax(1) == actual.argmax(1)).sum()), rows),
     }
-    if label is not None and rows == 1 and 0 <= label < width:
-        for prefix, (scores,) in (("fp32_", expected), ("", actual)):
+    labels = np.atleast_1d(-1 if label is None else label)[:, None]
+    if len(labels) == rows and ((labels >= 0) & (labels < width)).all():
+        for prefix, scores in (("fp32_", expected), ("", actual)):
+            right = np.take_along_axis(scores, labels, 1)
             # Of equal scores the first wins, as with argmax. Rounded scores are often equal.
-            rank = int((scores > scores[label]).sum() + (scores[:label] == scores[label]).sum())
-            ratios |= {f"{prefix}top{count}": (rank < count, 1) for count in (1, 5) if count < width}
-            ratios[f"{prefix}cross_entropy"] = -float(log_softmax(scores)[label]), 1
+            ranks = ((scores > right) | ((scores == right) & (np.arange(width) < labels))).sum(1)
+            ratios |= {f"{prefix}top{count}": (int((ranks < count).sum()), rows) for count in (1, 5) if count < width}
+            ratios[f"{prefix}cross_entropy"] = -float(np.take_along_axis(log_softmax(scores), labels, 1).sum()), rows
     return ratios
 
 

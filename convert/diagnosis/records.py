@@ -14,10 +14,11 @@ class LossSplit(Strict):
 
 
 class Layer(Strict):
-    """A node that has rounded weights or a rounded output, or a model input. In graph order."""
+    """A node and those fused into it, or a model input. In graph order."""
 
     name: str
     op: str
+    nodes: tuple[str, ...]
     # Its PyTorch module, or "".
     module: str
     # The estimated output error if only this layer were quantized, in the unit of `Diagnosis.unit`.
@@ -31,6 +32,10 @@ class Layer(Strict):
     own_sqnr_db: float | None
     accumulated_sqnr_db: float | None
     clipped_share: float
+
+    @property
+    def label(self) -> str:
+        return self.module or self.name
 
 
 class Histogram(Strict):

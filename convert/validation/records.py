@@ -85,6 +85,7 @@ class Validation(Strict):
     outputs: tuple[OutputScores, ...]
     # The user's function.
     custom: Score | None = None
+    custom_per_sample: tuple[float, ...] = ()
     # Sentences: why the model is plainly broken, and, where no gate is set, how it misses the default budget.
     broken: tuple[str, ...] = ()
     over_budget: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ import onnx_ir as ir
 from calibrate.metrics.detection import Layout, Matches
 from calibrate.metrics.intervals import bootstrap
 from calibrate.metrics.kinds import OutputKind
-from calibrate.metrics.tasks import Measured, measure, without_padding
+from calibrate.metrics.tasks import Label, Measured, measure, without_padding
 from calibrate.runner import parallel_map
 from calibrate.samples.dataset import Samples
 from convert.validation import verdict
@@ -25,7 +25,7 @@ from targets.base.progress import Progress, silent
 from targets.base.runtime import Feed, Session
 
 # The user's function: (outputs, fp32 outputs, label or None) -> one sample's score. Higher is better.
-Metric = Callable[[Feed, Feed, int | None], float]
+Metric = Callable[[Feed, Feed, Label], float]
 
 _NO_GATES = Budget()
 
@@ -40,21 +40,21 @@ class Outputs(Protocol):
 @dataclass(frozen=True)
 class _Sample:
     name: str
-    label: int | None
+    label: Label
     feed: Feed
     expected: Feed
     actual: Feed
 
 
 def validate(
-    model: ir.Model | Path,
+    model: ir.Model | Path | Session,
     reference: Reference,
     budget: Budget = _NO_GATES,
     metric: Metric | None = None,
     progress: Progress = silent,
 ) -> Validation:
     """Run a quantized model in ONNX Runtime, as it is written, and judge it."""
-    session, samples = Session(model), reference.samples
+    session, samples = model if isinstance(model, Session) else Session(model), reference.samples
 
     def read(index: int) -> _Sample:
         feed = samples[index]
@@ -105,6 +105,7 @@ def _judge(
     return Validation(
         outputs=tuple(outputs),
         custom=custom,
+        custom_per_sample=tuple(rounded(quantized) for _, quantized in own_scores),
         broken=tuple(fault for found in faults for fault in found),
         over_budget=tuple(verdict.over_budget(outputs)) if budget == _NO_GATES else (),
         gates=tuple(verdict.gates(budget, outputs, custom)),
