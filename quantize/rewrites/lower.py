@@ -7,6 +7,7 @@ import onnx_ir as ir
 from quantize.rewrites.catalogue import rules_named
 from quantize.rewrites.simplifying.affine import fold_into_producer
 from quantize.rewrites.simplifying.attention import drop_nan_guard
+from quantize.rewrites.simplifying.constants import fold_constant
 from quantize.rewrites.simplifying.layouts import merge_layouts
 from quantize.rewrites.simplifying.no_ops import drop_duplicates
 from quantize.rewrites.sink import layout_sinker
@@ -34,15 +35,14 @@ class _Lowering:
         always, when_refused = rules_named(target.lowerings.always), rules_named(target.lowerings.when_refused)
         self._always, self._when_refused = by_op(always), by_op(when_refused)
         self._either = by_op([*always, *when_refused])
-        sink = layout_sinker(frozenset(graph))
-        self._tidying = by_op([merge_layouts, drop_nan_guard, fold_into_producer, sink])
-        # What a lowering rule built is as the target wants it; tidying it could undo the rule.
         self._lowered: set[ir.Node] = set()
+        sink = layout_sinker(frozenset(graph), self._lowered)
+        self._tidying = by_op([fold_constant, merge_layouts, drop_nan_guard, fold_into_producer, sink])
 
     def rewrite(self, node: ir.Node) -> Edit | None:
-        edit = None if node in self._lowered else self._tidy(node)
+        edit = self._tidy(node)
         if edit is None and (edit := self._lower_always(node) or self._lower_refused(node)) is not None:
-            self._lowered.update(each for each in edit.created if each.op_type not in LAYOUT_OPS)
+            self._lowered.update(edit.created)
         return edit
 
     def _fit(self, node: ir.Node) -> Fit:

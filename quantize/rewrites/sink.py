@@ -15,7 +15,7 @@ from quantize.rewrites.match import (
     permutation,
     rank_of,
 )
-from quantize.rewrites.trained import derived
+from quantize.rewrites.trained import derived, reshaped
 from targets import measures
 from targets.base.graph import is_constant, operand, shape_of, size_of
 from targets.base.rewrite import LAYOUT_OPS, Edit, Replacement, Rule, rule
@@ -23,11 +23,16 @@ from targets.base.rewrite import LAYOUT_OPS, Edit, Replacement, Rule, rule
 _ALONG_LAST_AXIS = ("LayerNormalization", "LogSoftmax", "Softmax")
 
 
-def layout_sinker(users_nodes: Container[ir.Node]) -> Rule:
-    """A rule that swaps a node with the change of layout before it, unless that is one of the user's own."""
+def layout_sinker(users_nodes: Container[ir.Node], lowered: Container[ir.Node]) -> Rule:
+    """A rule that swaps a node with the change of layout before it, unless that is one of the user's own.
+
+    What a lowering rule built is in the layout that the target wants, and stays there.
+    """
 
     @rule(*ELEMENTWISE_OPS, *_ALONG_LAST_AXIS)
     def sink_layout(node: ir.Node, edit: Edit) -> Replacement:
+        if node in lowered:
+            return None
         unary = node.op_type in UNARY_OPS or node.op_type in _ALONG_LAST_AXIS
         data = operands(node)[:1] if unary else operands(node)
         found = (made_by(value, *LAYOUT_OPS) for value in data if shape_of(value) == shape_of(node.outputs[0]))
@@ -67,7 +72,7 @@ def _before(edit: Edit, layout: ir.Node, value: ir.Value) -> ir.Value:
     if size_of(value) == 1 and rank_of(value) <= len(shape):
         return value
     if layout.op_type == "Reshape":
-        return derived(edit, value, lambda x: x.reshape(shape)) if is_constant(value) else edit.reshape(value, shape)
+        return reshaped(edit, value, shape)
     full, back = at_rank(shape_of(value), len(shape)), inverse(permutation(layout))
     if is_constant(value):
         return derived(edit, value, lambda x: x.reshape(full).transpose(back))

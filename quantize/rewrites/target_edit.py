@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import onnx_ir as ir
 
 from targets.base.graph import Names
-from targets.base.rewrite import Edit
+from targets.base.rewrite import LAYOUT_OPS, Edit
 from targets.base.types import NumberType
 from targets.limits import entry, fallback_refusal, is_plain, refusal
 from targets.schema import Target
@@ -41,13 +41,23 @@ class TargetEdit(Edit):
         self.wanted = wanted
 
     def takes(self, *nodes: ir.Node) -> bool:
-        """Whether the target takes all these nodes as well as this attempt asks for."""
-        return all(fit(self.target, node, self.type) <= self.wanted for node in nodes)
+        """Whether the target takes all these nodes as well as this attempt asks for.
 
-    def first_taken(self, attempts: Iterable[ir.Value]) -> ir.Value | None:
+        The changes of layout around a replacement often cancel later, so they need only be no worse than the node.
+        """
+        wrappers = LAYOUT_OPS - {self.node.op_type}
+        return all(
+            self._fit(node) <= (max(self.wanted, self._fit(self.node)) if node.op_type in wrappers else self.wanted)
+            for node in nodes
+        )
+
+    def first_taken(self, attempts: Iterable[ir.Value | None]) -> ir.Value | None:
         """The first replacement whose nodes the target takes. `attempts` builds them lazily, one at a time."""
         for value in attempts:
-            if self.takes(*self.created):
+            if value is not None and self.takes(*self.created):
                 return value
             self.discard()
         return None
+
+    def _fit(self, node: ir.Node) -> Fit:
+        return fit(self.target, node, self.type)

@@ -1,13 +1,13 @@
 """The encodings that a model was trained with, as notes on its values that follow them through rewrites."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx_ir as ir
 
 from quantize.rewrites.match import along
 from targets.base.encoding import Array, Encoding
-from targets.base.graph import array_of, shape_of
+from targets.base.graph import array_of, is_constant, shape_of
 from targets.base.rewrite import Edit
 from targets.base.types import code_range
 
@@ -38,6 +38,11 @@ def derived(edit: Edit, weight: ir.Value, change: Callable[[Array], Array]) -> i
         if (changed := _gathered(encoding, scales, offsets)) is not None:
             set_trained_encoding(value, changed)
     return value
+
+
+def reshaped(edit: Edit, value: ir.Value, shape: Sequence[int]) -> ir.Value:
+    """A value in another shape: a new constant, or else a Reshape."""
+    return derived(edit, value, lambda data: data.reshape(shape)) if is_constant(value) else edit.reshape(value, shape)
 
 
 def _spread(parameter: Array, encoding: Encoding, weight: ir.Value) -> Array:

@@ -25,7 +25,7 @@ _LARGEST_SHIFT = 1e4
 def fold_into_producer(node: ir.Node, edit: Edit) -> Replacement:
     """(W x + b) s + t = (s W) x + (s b + t), also across changes of layout and, for one factor, a MatMul."""
     found = affine_of(node)
-    if found is None or np.abs(found[1].shift).max() >= _LARGEST_SHIFT:
+    if found is None or not (found[1].scales or found[1].shifts) or np.abs(found[1].shift).max() >= _LARGEST_SHIFT:
         return None
     return _folded(edit, *found, _FARTHEST)
 

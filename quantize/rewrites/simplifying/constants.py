@@ -6,24 +6,23 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
+from quantize.rewrites.evaluate import evaluate
 from quantize.rewrites.match import operands, permutation, scalar
 from quantize.rewrites.trained import derived
 from targets.base.encoding import Array
 from targets.base.graph import (
-    IR_VERSION,
     OPSET,
     array_of,
     attribute,
+    constant,
     inherit_origin,
     is_constant,
-    name_of,
     operand,
     shape_of,
     size_of,
     subgraphs,
 )
 from targets.base.rewrite import Edit, Replacement, infer_outputs, is_static, rule
-from targets.base.runtime import Session
 
 RANDOM_OPS = frozenset(
     {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
@@ -73,21 +72,10 @@ def _evaluate(node: ir.Node) -> Sequence[Array] | None:
         if node.op_type in _IN_NUMPY:
             with np.errstate(all="ignore"):
                 return [np.asarray(_IN_NUMPY[node.op_type](node, *map(array_of, node.inputs)))]
-        results = list(Session(_alone(node)).run({}).values())
+        results = evaluate(node, *map(constant, node.inputs))
     except Exception:  # ONNX Runtime's errors share no base class
         return None
     return results if all(isinstance(each, np.ndarray) and each.dtype != object for each in results) else None
-
-
-def _alone(node: ir.Node) -> ir.Model:
-    copies = {
-        value: ir.val(name_of(value), value.dtype, value.shape, const_value=value.const_value)
-        for value in operands(node)
-    }
-    outputs = [ir.Value(name=value.name or f"unused_{index}") for index, value in enumerate(node.outputs)]
-    copy = ir.node(node.op_type, [value and copies[value] for value in node.inputs], node.attributes, outputs=outputs)
-    graph = ir.Graph([], outputs, nodes=[copy], initializers=list(copies.values()), opset_imports={"": OPSET}, name="g")
-    return ir.Model(graph, ir_version=IR_VERSION)
 
 
 @rule("Shape", "Size", any_shape=True)
