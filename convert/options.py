@@ -88,12 +88,19 @@ def _task(value: Any) -> Any:
     return named
 
 
-def _without(unit: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: _word(value).removesuffix(unit).strip() if isinstance(value, str) else value)
+def without_unit(unit: str) -> BeforeValidator:
+    """For a number that people write with its unit."""
+
+    def number(value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError("must be a number")
+        return _word(value).removesuffix(unit).strip() if isinstance(value, str) else value
+
+    return BeforeValidator(number)
 
 
 Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
-Percent = Annotated[float, Field(ge=0, le=100), _without("%")]
+Percent = Annotated[float, Field(ge=0, le=100), without_unit("%")]
 
 
 class Options(Strict):
@@ -129,7 +136,7 @@ class Options(Strict):
     overrides: tuple[Override, ...] = ()
 
     max_drop: Percent | None = None
-    min_sqnr: Annotated[float | None, _without("db")] = None
+    min_sqnr: Annotated[float | None, without_unit("db")] = None
     min_agreement: Percent | None = None
     metric: Text | None = None
     strict: bool = False

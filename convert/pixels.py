@@ -47,10 +47,21 @@ def as_pixels(tensor: Array, image: Pixels, order: str) -> Array:
 def as_nv12(rgb: Array) -> Array:
     """NCHW pixels as a plane of luma and one of interleaved chroma at half size: BT.601, full range."""
     batch, _, height, width = rgb.shape
-    yuv = np.einsum("oc,nchw->nhwo", _RGB_TO_YUV, np.broadcast_to(rgb, (batch, 3, height, width)))
+    yuv = np.einsum("oc,nchw->nhwo", _RGB_TO_YUV, rgb)
     chroma = yuv[..., 1:].reshape(batch, height // 2, 2, width // 2, 2, 2).mean((2, 4)) + 128
     planes = np.concatenate([yuv[..., 0], chroma.reshape(batch, height // 2, width)], axis=1)
     return np.clip(np.rint(planes), 0, 255).astype(np.uint8)
+
+
+def after_nv12(tensor: Array, image: Pixels) -> Array:
+    """The normalized tensor that a chip makes of this one's NV12 frame, which has lost its fine colour."""
+    batch, _, height, width = tensor.shape
+    planes = as_nv12(as_pixels(tensor, image, "rgb")).astype(np.float32)
+    chroma = (planes[:, height:].reshape(batch, height // 2, width // 2, 2) - 128).repeat(2, 1).repeat(2, 2)
+    yuv = np.concatenate([planes[:, :height, :, None], chroma], axis=-1)
+    rgb = np.einsum("co,nhwo->nchw", np.linalg.inv(_RGB_TO_YUV), yuv)
+    scale, mean = _per_channel(image)
+    return np.ascontiguousarray(((rgb[:, ::-1] if _is_reversed(image, "rgb") else rgb) - mean) * scale, np.float32)
 
 
 def pixel_samples(samples: Samples, pixels: Sequence[Pixels], order: str) -> Samples:
@@ -88,5 +99,9 @@ def _is_reversed(image: Pixels, order: str) -> bool:
 
 
 def _unnormalized(tensor: Array, image: Pixels) -> Array:
-    scale, mean = (np.reshape(numbers, (-1, 1, 1)) for numbers in (image.scale, image.mean))
+    scale, mean = _per_channel(image)
     return np.asarray(tensor / scale + mean)
+
+
+def _per_channel(image: Pixels) -> tuple[Array, Array]:
+    return np.reshape(image.scale, (-1, 1, 1)), np.reshape(image.mean, (-1, 1, 1))

@@ -34,13 +34,14 @@ def facts(target: Target) -> Row:
         for type_, arithmetic in target.arithmetic.items()
         if arithmetic.weights
     )
+    partly = any(op.fallback for op in target.ops.values())
     found = {
         "Precisions": ", ".join(precisions),
         "Auto": ", widened where needed to ".join(target.auto),
         "Weight bits": "; ".join(weights),
         "Input types": ", ".join(target.input_types),
         "SoCs": ", ".join(f"{'/'.join(soc.names)} ({soc.number})".strip() for soc in target.socs),
-        "CPU fallback": "yes" if target.fallback else "no",
+        "CPU fallback": "yes" if target.fallback else "for some ops" if partly else "no",
         "Every op": _limits(target, target.limits),
     }
     return {key: text for key, text in found.items() if text}
@@ -74,11 +75,12 @@ def _needs_soc(target: Target, precision: str) -> str:
 def _verdict(target: Target, op: Op) -> Row:
     types = [type_ for type_ in op.types if target.has(type_) or _on_some_soc(target, type_)]
     falls_back = target.fallback if op.fallback is None else op.fallback
+    limits = _limits(target, [limit for limit in op.limits if set(limit.types or types) & set(types)])
     cpu_limits = _limits(target, op.fallback_limits) if falls_back else ""
     return {
-        "runs on": "NPU" if types else "CPU" if falls_back else "no",
+        "runs on": ", else ".join(place for place, runs in (("NPU", types), ("CPU", falls_back)) if runs) or "no",
         "types": ", ".join(types),
-        "limits": "; ".join(filter(None, [_limits(target, op.limits), cpu_limits and f"on the CPU: {cpu_limits}"])),
+        "limits": "; ".join(filter(None, [limits, cpu_limits and f"on the CPU: {cpu_limits}"])),
         "source": op.source if op != Op() else "",
         "note": op.note,
     }

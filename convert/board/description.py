@@ -23,7 +23,7 @@ class Port(Strict):
     shape: tuple[int, ...]
     type: str
     layout: Literal["NCHW", "NHWC", "NV12"] | None
-    # "rgb", "bgr" or "nv12" where the chip takes pixels and normalizes them itself.
+    # "rgb", "bgr", "gray" or "nv12" where the chip takes pixels, and the application normalizes nothing.
     pixels: str | None = None
     # How the chip stores it: real = (code - zero_point) * scale. None where it is not rounded.
     quantized_type: str | None = None
@@ -47,10 +47,10 @@ class Description(Strict):
 def describe_inputs(
     handover: Handover, written: Written, input_type: str, pixels: Sequence[Pixels]
 ) -> tuple[Port, ...]:
-    images = {image.input for image in pixels} if input_type != "float" else set()
+    images = {image.input: "gray" if image.order == "gray" else input_type for image in pixels if input_type != "float"}
     ports = []
     for port in _ports(handover, handover.quantized.graph.inputs):
-        changes: dict[str, Any] = {"pixels": input_type, "type": "uint8"} if port.name in images else {}
+        changes: dict[str, Any] = {"pixels": images[port.name], "type": "uint8"} if port.name in images else {}
         if changes.get("pixels") == "nv12":
             batch, _, height, width = port.shape
             changes |= {"layout": "NV12", "shape": (batch, height * 3 // 2, width)}

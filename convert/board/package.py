@@ -47,7 +47,9 @@ def write_deploy(candidate: Candidate, handover: Handover, folder: Path) -> Writ
     write_record(description, folder / DESCRIPTION_FILE)
 
     feeds = list(samples)
-    exact, expected = _chip_outputs(candidate, handover, feeds)
+    exact, expected = _chip_outputs(
+        candidate, handover, [reference.as_chip_sees(feed, description.inputs, pixels) for feed in feeds]
+    )
     inputs = (reference.as_chip_takes(feed, description.inputs, pixels) for feed in feeds)
     reference.write_samples(folder / reference.INPUTS, description.inputs, inputs)
     reference.write_samples(folder / reference.EXPECTED, description.outputs, expected)
@@ -56,8 +58,8 @@ def write_deploy(candidate: Candidate, handover: Handover, folder: Path) -> Writ
 
 
 def _chip_outputs(candidate: Candidate, handover: Handover, feeds: Sequence[Feed]) -> tuple[list[Feed], list[Feed]]:
-    """In fp32 and quantized, for the first validation samples. With no tail, validation has done most of the work."""
-    if candidate.quantized.post is None:
+    """In fp32 and quantized, for the first validation samples. Validation has often done most of the work."""
+    if candidate.quantized.post is None and handover.input_type != "nv12":
         exact = [candidate.prepared.fp32.outputs(index, feed) for index, feed in enumerate(feeds)]
         return exact, list(map(candidate.session.run, feeds))
     return list(map(Session(handover.untuned).run, feeds)), list(map(Session(handover.quantized).run, feeds))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from convert.board.description import Port
-from convert.pixels import as_nv12, as_pixels
+from convert.pixels import after_nv12, as_nv12, as_pixels
 from targets.base.encoding import Array
 from targets.base.runtime import Feed
 from targets.vendor import Pixels
@@ -32,6 +32,12 @@ def write_samples(folder: Path, ports: Sequence[Port], samples: Iterable[Feed]) 
 def as_chip_takes(feed: Feed, ports: Sequence[Port], pixels: Sequence[Pixels]) -> Feed:
     images = {image.input: image for image in pixels}
     return {port.name: _converted(feed[port.name], port, images.get(port.name)) for port in ports}
+
+
+def as_chip_sees(feed: Feed, ports: Sequence[Port], pixels: Sequence[Pixels]) -> Feed:
+    """The feed whose outputs a board should match."""
+    frames = {port.name for port in ports if port.pixels == "nv12"}
+    return {**feed, **{each.input: after_nv12(feed[each.input], each) for each in pixels if each.input in frames}}
 
 
 def _converted(array: Array, port: Port, image: Pixels | None) -> Array:

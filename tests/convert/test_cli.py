@@ -1,0 +1,176 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from convert.cli.demo import PHOTOGRAPHS, copy_photographs
+from convert.support_pages import pages
+from quantize import api as quantizer
+from targets.base.runtime import Session
+from tests.convert.tiny import cnn, samples, snapshot, with_acos, write_inputs
+from tests.support import ROOT
+
+MAIN = "--model net.onnx --calib calib.npy --effort fast"
+
+
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+
+
+def test_the_main_job_writes_everything_and_says_so(here, cli):
+    done = cli(f"{MAIN} --target bpu-x3")
+    out = here / "out/net-bpu-x3"
+    report = json.loads((out / "report.json").read_text())
+    assert done.code == 0
+    assert sorted(report["files"]) == sorted(name for name, data in snapshot(out).items() if data is not None)
+    assert {"deploy/config.yaml", "deploy/io.json", "model.fp32.onnx", "report.html"} <= set(report["files"])
+    onnx.checker.check_model(out / "model.quant.onnx", full_check=True)
+    for words in ("100% of the multiplies", "simulated", "table only", "cd out/net-bpu-x3/deploy && hb_mapper"):
+        assert words in done.out
+
+
+def test_the_reported_error_is_that_of_the_written_file(here, cli):
+    np.save("eval.npy", samples(6, seed=2))
+    report = json.loads(cli(f"{MAIN} --target qnn-htp --eval eval.npy --out o --json").out)
+    sessions = Session(here / "net.onnx"), Session(here / "o/model.quant.onnx")
+    exact, actual = (np.array([each.run({"x": x[None]})["y"] for x in np.load("eval.npy")]) for each in sessions)
+    sqnr_db = 10 * np.log10((exact**2).sum() / ((exact - actual) ** 2).sum())
+    assert report["validation"]["outputs"][0]["sqnr_db"] == pytest.approx(sqnr_db, abs=0.01)
+    assert report["model"]["quantized_bytes"] == (here / "o/model.quant.onnx").stat().st_size
+
+
+def test_the_recipe_repeats_the_run_from_another_folder(here, cli, monkeypatch):
+    cli(f"{MAIN} --target qnn-htp --precision int16 --ranges minmax --seed 3 --out first")
+    (here / "elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert cli("--recipe ../first/recipe.yaml --out ../second").code == 0
+    assert snapshot(here / "second") == snapshot(here / "first")
+
+
+def test_a_failed_gate_still_writes_and_exits_1(here, cli):
+    done = cli(f"{MAIN} --target bpu-x3 --min-sqnr 90 --out o")
+    assert (done.code, "--min-sqnr 90 failed" in done.out) == (1, True)
+    assert (here / "o/model.quant.onnx").exists()
+
+
+def test_one_impossible_pair_does_not_stop_the_others(here, cli):
+    write_inputs(here, with_acos())
+    done = cli(f"{MAIN} --target bpu-x3,axera-m57 --precision int8,uint16 --out o --json")
+    refusals = {(pair["target"], pair["precision"]): pair["refusal"] for pair in json.loads(done.out)["pairs"]}
+    assert done.code == 0
+    assert refusals["bpu-x3", "int8"] is None
+    assert "no precision 'uint16'" in refusals["bpu-x3", "uint16"]
+    assert "y_node" in refusals["axera-m57", "int8"]
+    assert [path.name for path in (here / "o").iterdir() if path.is_dir()] == ["bpu-x3-int8"]
+
+    cli(f"{MAIN} --target bpu-x3 --out o")
+    assert not {"bpu-x3-int8", "comparison.json"} & set(snapshot(here / "o"))
+
+
+@pytest.mark.parametrize(("error", "code", "words"), [(KeyError("w"), 2, "quantizing"), (KeyboardInterrupt(), 130, "")])
+def test_a_crash_is_one_message_and_keeps_the_earlier_results(here, cli, monkeypatch, error, code, words):
+    cli(f"{MAIN} --target bpu-x3 --out o")
+    before = snapshot(here)
+
+    def crash(*_):
+        raise error
+
+    monkeypatch.setattr(quantizer, "quantize", crash)
+    done = cli(f"{MAIN} --target bpu-x3,qnn-htp --out o")
+    assert (done.code, done.out, snapshot(here)) == (code, "", before)
+    assert words in done.err and "Traceback" not in done.err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"{MAIN} --traget bpu-x3", "Did you mean --target?"),
+        (f"{MAIN} --target bpu-x3 qnn-htp", "commas"),
+        (f"{MAIN} --target bpu-x3 --out net.onnx", "is a file"),
+        (f"{MAIN} --target bpu-x3 --input-type rgb", "--preprocess"),
+        ("--model net.onnx --target bpu-x3", "--calib"),
+        ("--target bpu-x3", "--model"),
+        ("chek", "Did you mean 'check'?"),
+        ("in.png out.jpg", "ImageMagick"),
+        ("targets --op Cnv", "Did you mean 'Conv'?"),
+        ("compare nowhere dumps", "Give a folder that `convert` wrote"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(here, cli, line, message):
+    before = snapshot(here)
+    done = cli(f"{line} --json")
+    assert (done.code, snapshot(here)) == (2, before)
+    assert message in done.err and message in json.loads(done.out)["error"]
+
+
+def test_check_gives_each_nodes_place_and_reason(here, cli):
+    write_inputs(here, with_acos())
+    refused = cli("check --model net.onnx --target axera-m57")
+    assert refused.code == 1 and "y_node" in refused.out.partition("REFUSED")[2]
+    several = cli("check --model net.onnx --target axera-m57,bpu-x3 --nodes")
+    assert several.code == 0
+    assert next(line for line in several.out.splitlines() if line.startswith("y_node")).split()[1::2] == ["CPU", "NPU"]
+
+
+def test_check_names_the_rewrite_that_makes_a_node_fit(here, cli):
+    write_inputs(here, cnn(kernel=9))
+    nodes = json.loads(cli("check --model net.onnx --target bpu-x3 --json").out)["targets"][0]["placement"]["nodes"]
+    assert any("large_kernel_in_parts" in node["rewrites"] for node in nodes if "c_node" in node["sources"])
+
+
+def test_a_users_target_file_changes_the_verdict(here, cli):
+    (here / "mine.yaml").write_text("version: 1\nextends: axera-m57\nops:\n  Acos: {types: [uint8]}\n")
+    write_inputs(here, with_acos())
+    assert json.loads(cli("targets mine.yaml --op acos --json").out)[0]["runs on"] == "NPU"
+    assert cli("check --model net.onnx --target mine.yaml").code == 0
+
+
+def test_names_from_the_model_cannot_steer_the_terminal(here, cli):
+    model = cnn()
+    model.graph.node(0).name = "\x1b[2Jconv"
+    write_inputs(here, model)
+    out = cli("check --model net.onnx --target qnn-htp").out
+    assert "\\x1b[2Jconv" in out and "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    ("line", "absent"),
+    [
+        ("--help", {"numpy", "pydantic"}),
+        ("targets", {"numpy"}),
+        ("check --model net.onnx --target bpu-x3", {"torch", "matplotlib", "scipy"}),
+        (f"{MAIN} --target qnn-htp", {"torch"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(here, line, absent):
+    done = python("-X", "importtime", "-m", "convert", *shlex.split(line))
+    assert done.returncode == 0, done.stderr[-500:]
+    assert not absent & {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("name", ["quantize", "targets"])
+def test_a_script_that_hides_a_package_is_named_and_not_run(here, name):
+    (here / f"{name}.py").write_text("raise SystemExit('the script ran')")
+    for done in (python("-m", "convert", "targets"), python("-c", "import convert; convert.run")):
+        assert f"{name}.py hides npu-convert's own" in done.stderr and "the script ran" not in done.stderr
+
+
+def test_the_support_pages_are_current():
+    written = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "docs/support").iterdir()}
+    assert written == pages(), "run: python -m convert.support_pages docs/support"
+
+
+def test_the_demos_photographs_are_all_in_the_wheel(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert {path.name for path in copy_photographs().iterdir()} == set(PHOTOGRAPHS)
+
+
+@pytest.mark.slow
+def test_the_demo_converts_a_pretrained_resnet(here, cli):
+    report = json.loads(cli("demo --effort fast --json").out)
+    assert not report["failures"] and report["placement"]["npu_share"] == 1
+    assert report["validation"]["outputs"][0]["sqnr_db"] > 20
