@@ -1,5 +1,6 @@
 """Moving the Reshapes and Transposes that lowering adds down the graph, until they meet their inverses."""
 
+from collections import Counter
 from collections.abc import Container
 
 import onnx_ir as ir
@@ -21,6 +22,8 @@ from targets.base.graph import is_constant, operand, shape_of, size_of
 from targets.base.rewrite import LAYOUT_OPS, Edit, Replacement, Rule, rule
 
 _ALONG_LAST_AXIS = ("LayerNormalization", "LogSoftmax", "Softmax")
+# Enough for a Reshape, a Transpose and a Reshape. Two operands in different layouts would swap for ever.
+_MOST_SWAPS = 3
 
 
 def layout_sinker(users_nodes: Container[ir.Node], lowered: Container[ir.Node]) -> Rule:
@@ -28,10 +31,11 @@ def layout_sinker(users_nodes: Container[ir.Node], lowered: Container[ir.Node]) 
 
     What a lowering rule built is in the layout that the target wants, and stays there.
     """
+    swaps: Counter[ir.Node] = Counter()
 
     @rule(*ELEMENTWISE_OPS, *_ALONG_LAST_AXIS)
     def sink_layout(node: ir.Node, edit: Edit) -> Replacement:
-        if node in lowered:
+        if node in lowered or swaps[node] == _MOST_SWAPS:
             return None
         unary = node.op_type in UNARY_OPS or node.op_type in _ALONG_LAST_AXIS
         data = operands(node)[:1] if unary else operands(node)
@@ -43,6 +47,7 @@ def layout_sinker(users_nodes: Container[ir.Node], lowered: Container[ir.Node]) 
             return None
         inputs = [*(_before(edit, layout, value) for value in data), *node.inputs[len(data) :]]
         result = edit.like(node, *inputs, **({"axis": -1} if node.op_type in _ALONG_LAST_AXIS else {}))
+        swaps[edit.created[-1]] = swaps[node] + 1
         return edit.redo(layout, result, *layout.inputs[1:])
 
     return sink_layout
