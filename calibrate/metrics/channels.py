@@ -8,7 +8,6 @@ import numpy as np
 from calibrate.metrics.kinds import OutputKind
 from targets.base.encoding import Array
 
-_FEWEST_ROWS = 4
 _FEWEST_WINS = 3
 # A channel counts if it spans this share of the output's peak.
 _SHARE_OF_PEAK = 0.1
@@ -21,7 +20,6 @@ _MOST_OWN_UNITS = 32
 class Channels:
     """Sums and extremes per channel. Their size does not depend on the number of samples."""
 
-    rows: int
     signal: Array
     noise: Array
     low: Array
@@ -36,7 +34,6 @@ class Channels:
         """From two matrices with a column per channel."""
         error = expected - actual
         return cls(
-            len(expected),
             np.einsum("ij,ij->j", expected, expected, dtype=np.float64),
             np.einsum("ij,ij->j", error, error, dtype=np.float64),
             expected.min(0),
@@ -48,7 +45,6 @@ class Channels:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
-            self.rows + other.rows,
             self.signal + other.signal,
             self.noise + other.noise,
             np.minimum(self.low, other.low),
@@ -68,7 +64,7 @@ class Channels:
             # A ReLU that seldom fires starts at exactly 0; a probability does not.
             own_unit = (len(span) <= _MOST_OWN_UNITS) | ((self.low > 0) & (self.high <= 1))
             counts |= (own_unit | (kind.task == "detections")) & (span >= _OWN_SPAN * np.maximum(peak, 1))
-        return counts & (self.rows >= _FEWEST_ROWS)
+        return counts
 
     def dead(self, kind: OutputKind) -> list[int]:
         """The informative channels that have become constant."""
