@@ -13,6 +13,8 @@ from calibrate.samples.tables import LABEL_TITLES, column_named, parse_label, re
 from calibrate.samples.tensors import to_array
 from targets.base.errors import InputError, suggestion
 
+_SPLITS = frozenset({"val", "valid", "validation", "test", "images"})
+
 
 @dataclass(frozen=True)
 class Classes:
@@ -109,6 +111,8 @@ def class_indices(labels: Iterable[Label], classes: Classes, folders: bool) -> t
 def _folder_indices(
     names: Sequence[Label], classes: Classes, named: Mapping[str, int]
 ) -> tuple[Mapping[Label, int], str | None]:
+    if _SPLITS.intersection(map(_plain, names)):
+        raise UnclearLabels("its folders are parts of a data set, not classes.")
     by_order = {name: index for index, name in enumerate(names)} if len(names) == classes.count else None
     if all(str(name).isdecimal() for name in names):
         by_number = {name: int(name) for name in names}

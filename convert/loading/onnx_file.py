@@ -77,18 +77,21 @@ def _require_valid(model: ir.Model, where: str) -> None:
     try:
         InlinePass()(model)
         model.graph.sort()
-        proto = skeleton_of(model)[0]
+        _require_connected(model, where)
         context = onnx.checker.C.CheckerContext()
         context.ir_version, context.opset_imports = max(model.ir_version, 4), dict(model.opset_imports)
-        for node in proto.graph.node:
-            if not any(attr.HasField("g") for attr in node.attribute):
+        for node in skeleton_of(model)[0].graph.node:
+            # The checker cannot see what a body captures, and refuses GroupNormalization before opset 21 outright.
+            if node.op_type != "GroupNormalization" and not any(attr.HasField("g") for attr in node.attribute):
                 onnx.checker.check_node(node, context)
     except (onnx.checker.ValidationError, ir.passes.PassError, ValueError) as error:
         raise InputError(f"{where} is not a valid ONNX model: {' '.join(str(error).split())[:400]}") from error
-    for node in model.graph.all_nodes():
-        for value in node.inputs:
-            if value is not None and not (value.producer() or value.is_graph_input() or value.is_initializer()):
-                raise InputError(f"{where}: node {node.name!r} reads {value.name!r}, which nothing produces.")
+
+
+def _require_connected(model: ir.Model, where: str) -> None:
+    for value in (*model.graph.outputs, *(value for node in model.graph.all_nodes() for value in node.inputs)):
+        if value is not None and not (value.producer() or value.is_graph_input() or value.is_initializer()):
+            raise InputError(f"{where} is not a valid ONNX model: it uses {value.name!r}, which nothing produces.")
 
 
 def _size(graph: ir.Graph | ir.Function, model: ir.Model, depth: int, known: dict[object, int], where: str) -> int:

@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from convert.loading.skeleton import transformed
 from targets.base.errors import InputError
-from targets.base.graph import IR_VERSION, OPSET
+from targets.base.graph import IR_VERSION, OPSET, operand
 
 OLDEST_OPSET = 7
 # From here on, an op that the converter leaves alone has kept its meaning.
@@ -51,11 +51,13 @@ def _raised(model: ir.Model) -> ir.Model:
 
 
 def _keep_old_resizing(model: ir.Model) -> None:
-    """Upsample and the first Resize sampled from the corner. ONNX's converter gives them the later defaults."""
+    """Upsample and the first Resize sample from the corner, and round up when shrinking; later defaults differ."""
     for node in model.graph.all_nodes():
         if node.op_type == "Resize":
             node.attributes.add(ir.AttrString("coordinate_transformation_mode", "asymmetric"))
-            node.attributes.add(ir.AttrString("nearest_mode", "floor"))
+            scales = ir.convenience.get_const_tensor(operand(node, 2))
+            shrinks = scales is not None and scales.numpy().min() < 1
+            node.attributes.add(ir.AttrString("nearest_mode", "ceil" if shrinks else "floor"))
 
 
 def _lowered(model: ir.Model, name: str) -> ir.Model:

@@ -29,7 +29,6 @@ _EXPRESSION = re.compile(
     r"|Unequality|(?:Strict)?(?:Less|Greater)Than)\(|[a-z]+=(?:True|False)|[-\d,) ])*"
 )
 _NAME = re.compile(r"[\w.+,>\- ]*")
-_STRUCTURE = re.compile(r"builtins\.(?:tuple|list|dict)|collections\.(?:OrderedDict|namedtuple)|transformers\.[\w.]+")
 
 
 def load_torchscript(path: Path, trust: bool) -> torch.nn.Module:
@@ -107,5 +106,5 @@ def _doubts_in(data: Any, key: str) -> Iterator[str]:
 
 
 def _pattern_for(key: str) -> re.Pattern[str]:
-    patterns = {"target": _OPERATOR, "as_operator": _OPERATOR, "expr_str": _EXPRESSION, "type": _STRUCTURE}
+    patterns = {"target": _OPERATOR, "as_operator": _OPERATOR, "expr_str": _EXPRESSION}
     return patterns.get(key, _NAME)

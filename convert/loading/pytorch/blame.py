@@ -31,7 +31,7 @@ def _module_phrase(path: str, kind: str) -> str:
 
 
 def place_of(error: BaseException, root: torch.nn.Module) -> str:
-    """ " in module ..., file, line ...", or nothing where the model's code was not running."""
+    """A phrase to follow "it fails", or nothing where the model's code was not running."""
     place = place_in(traceback.walk_tb(error.__traceback__), root)[0]
     return f" in {place}" if place else place_of(error.__cause__, root) if error.__cause__ else ""
 
@@ -39,13 +39,18 @@ def place_of(error: BaseException, root: torch.nn.Module) -> str:
 def place_in_program(error: BaseException, program: torch.export.ExportedProgram) -> str:
     """For an operator without a translation, whose graph node the error quotes."""
     operators = set(re.findall(r"target=torch\.ops\.([\w.]+)", str(error)))
-    node = next((node for node in program.graph.nodes if str(node.target) in operators), None)
+    nodes = program.run_decompositions().graph.nodes if operators - _operators(program) else program.graph.nodes
+    node = next((node for node in nodes if str(node.target) in operators), None)
     if node is None:
         return ""
     path, kind = list(node.meta.get("nn_module_stack", {"": ("", "")}).values())[-1]
     lines = re.findall(r'File "(.+)", line (\d+).*\n\s*(.*)', node.meta.get("stack_trace", ""))
     own = [f", {file}, line {number}: `{code}`" for file, number, code in lines if not file.startswith(_NOT_THE_MODEL)]
     return f" in {_module_phrase(path.partition('.')[2], str(kind).rpartition('.')[2])}{own[-1] if own else ''}"
+
+
+def _operators(program: torch.export.ExportedProgram) -> set[str]:
+    return {str(node.target) for node in program.graph.nodes}
 
 
 def root_cause(error: BaseException) -> BaseException:

@@ -1,5 +1,6 @@
 """Finding the weights in a training checkpoint, and loading them strictly."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ _USUAL_KEYS = (
     *("state_dict_ema", "model_ema", "ema_state_dict", "ema", "params_ema"),
     *("state_dict", "model_state_dict", "model_state", "model", "net", "network", "weights", "params", "module"),
 )
-_TRAINING_STATE = ("optim", "sched", "scaler", "rng", "loss", "callback", "loops")
+_TRAINING_STATE = ("optim", "sched", "scaler", "rng", "loss", "criterion", "callback", "loops")
 # What DataParallel, torch.compile, FSDP and activation checkpointing put into names, at any depth.
 _WRAPPERS = frozenset({"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"})
 _COUNTERS = ("num_batches_tracked", "n_averaged")
@@ -57,13 +58,17 @@ def _plain(key: str) -> str:
     return ".".join(part for part in key.split(".") if part not in _WRAPPERS)
 
 
+def _prefix(state: State, wanted: Mapping[str, Any]) -> str:
+    """What stands before the most of the wanted names."""
+    cuts = ((key, end) for key in map(_plain, state) for end in range(len(key)) if end == 0 or key[end - 1] == ".")
+    hits = Counter(key[:end] for key, end in cuts if key[end:] in wanted)
+    return max(sorted(hits), key=hits.__getitem__, default="")
+
+
 def aligned(state: State, wanted: Mapping[str, Any]) -> tuple[dict[str, torch.Tensor], str]:
     """The weights under the names that `wanted` uses, and the prefix that had to go."""
+    prefix = _prefix(state, wanted)
     plain = {_plain(key): value for key, value in state.items()}
-    starts = {
-        key[: end + 1] for key in plain for end, letter in enumerate(key) if letter == "." and key[end + 1 :] in wanted
-    }
-    prefix = max(["", *sorted(starts)], key=lambda start: sum(start + key in plain for key in wanted))
     return {key.removeprefix(prefix): value for key, value in plain.items() if key.startswith(prefix)}, prefix
 
 
@@ -98,6 +103,8 @@ def load_strictly(module: torch.nn.Module, state: State, where: str, arch: str) 
     weights, prefix = aligned(state, wanted)
     missing, extra, reshaped = misfits(weights, wanted)
     changed = [f"{key} is {spell(weights[key].shape)}, not {spell(wanted[key].shape)}" for key in reshaped]
+    outside = [key for key in state if not _plain(key).startswith(prefix)]
+    extra += [key for key in outside if not any(word in key for word in (*_COUNTERS, *_TRAINING_STATE))]
     groups = {"missing": missing, "left over": extra, "of another shape": changed}
     if faults := [f"{len(keys)} {what} ({'; '.join(keys[:3])})" for what, keys in groups.items() if keys]:
         raise InputError(
@@ -105,7 +112,4 @@ def load_strictly(module: torch.nn.Module, state: State, where: str, arch: str) 
             "or leave --arch out to see which known architectures fit."
         )
     module.load_state_dict(weights, strict=False)
-    notes = [f"Removed the prefix {prefix!r} from the names of the weights."] if prefix else []
-    if outside := [key for key in state if not _plain(key).startswith(prefix) and not key.endswith(_COUNTERS)]:
-        notes.append(f"Left out {len(outside)} tensor(s) without that prefix, such as {outside[0]}.")
-    return notes
+    return [f"Removed the prefix {prefix!r} from the names of the weights."] if prefix else []

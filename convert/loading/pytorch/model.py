@@ -16,6 +16,7 @@ from convert.loading.pytorch.blame import place_of
 from convert.loading.pytorch.conventions import metadata_of
 from convert.loading.pytorch.exporters import DataDependent, capture, trace
 from convert.loading.pytorch.quiet import quiet
+from convert.loading.pytorch.recorded_mode import require_evaluation
 from convert.loading.pytorch.signature import Flat, ports_of
 from convert.loading.pytorch.working_copy import for_inference
 from targets.base.encoding import Array
@@ -35,6 +36,8 @@ class TorchModel:
         self, module: torch.nn.Module, name: str, notes: Sequence[str] = (), ports: Sequence[Port] | None = None
     ) -> None:
         """Takes `module` over. `ports` are given for a module whose own signature does not tell."""
+        if isinstance(module, torch.jit.ScriptModule):
+            require_evaluation(module, name)
         self.name = name
         self.metadata = metadata_of(module)
         changes = for_inference(module)

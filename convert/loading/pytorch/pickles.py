@@ -92,8 +92,8 @@ class _Rehearsal(pickle.Unpickler):
         super().__init__(stream, encoding="latin1")
         self._found = found
 
-    def persistent_load(self, _: Any) -> None:
-        return None
+    def persistent_load(self, key: Any) -> Any:
+        return key[1] if key[0] == "module" else None  # the old format names a layer's class this way
 
     def find_class(self, module: str, name: str) -> type:
         key = NAME_MAPPING.get((module, name), (IMPORT_MAPPING.get(module, module), name))

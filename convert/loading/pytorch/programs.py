@@ -5,27 +5,14 @@ from typing import Any
 import torch
 
 from convert.loading.pytorch.model import TorchModel
+from convert.loading.pytorch.recorded_mode import require_evaluation
 from convert.loading.pytorch.signature import ports_of_program
 from convert.loading.pytorch.working_copy import working_copy
-from targets.base.errors import InputError
 
 
 def from_program(program: torch.export.ExportedProgram, name: str) -> TorchModel:
-    if any(_is_training(node) for node in program.graph.nodes):
-        raise InputError(
-            f"{name} was exported in training mode, which is now part of its graph. "
-            "Call model.eval() before torch.export.export."
-        )
+    require_evaluation(program, name)
     return TorchModel(_Unflattened(program), name, ports=ports_of_program(program))
-
-
-def _is_training(node: torch.fx.Node) -> bool:
-    schema = getattr(node.target, "_schema", None)
-    if schema is None or not any(word in schema.name for word in ("batch_norm", "dropout")):
-        return False
-    given = dict(zip((argument.name for argument in schema.arguments), node.args)) | dict(node.kwargs)
-    has_effect = given.get("p") or given.get("running_mean") is not None
-    return bool(has_effect and (given.get("training") or given.get("train")))
 
 
 class _Unflattened(torch.nn.Module):

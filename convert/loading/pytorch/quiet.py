@@ -17,6 +17,8 @@ def quiet() -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(torch.backends.mha.set_fastpath_enabled, torch.backends.mha.get_fastpath_enabled())
         stack.callback(logging.disable, logging.root.manager.disable)
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)  # a few passes only; on a busy machine, threads spend longer waiting for each other
         torch.backends.mha.set_fastpath_enabled(False)
         logging.disable(logging.CRITICAL)
         stack.enter_context(warnings.catch_warnings(action="ignore"))

@@ -1,0 +1,147 @@
+import random
+from collections import namedtuple
+
+import numpy as np
+import onnx_ir as ir
+import pytest
+import torch
+from torch import nn
+
+from convert.inputs import load_reference, prepare
+from convert.loading.pytorch import exporters
+from convert.loading.pytorch.model import TorchModel
+from targets.base.errors import InputError
+from targets.base.graph import modules
+from targets.base.runtime import Session
+
+X = np.random.default_rng(0).standard_normal((6, 3, 8, 8)).astype(np.float32)
+
+
+def small():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Sequential(nn.ReLU(), nn.Dropout()))
+
+
+class Calls(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+@pytest.fixture(params=[exporters.trace, exporters.capture])
+def either_exporter(request, monkeypatch):
+    monkeypatch.setattr(TorchModel, "_exporters", lambda self: [request.param])
+
+
+def test_the_callers_module_and_process_are_left_alone(capfd):
+    net = small().half()
+    before = {key: value.clone() for key, value in net.state_dict().items()}
+    states = torch.get_rng_state(), random.getstate(), torch.get_num_threads()
+    inputs = prepare(net, X)
+    assert net.training and all(parameter.requires_grad for parameter in net.parameters())
+    assert all(
+        torch.equal(value, before[key]) and value.dtype == before[key].dtype for key, value in net.state_dict().items()
+    )
+    assert torch.equal(states[0], torch.get_rng_state()) and states[1:] == (random.getstate(), torch.get_num_threads())
+    assert capfd.readouterr() == ("", "")
+    expected = net.float().eval()(torch.from_numpy(X[5:])).detach()
+    np.testing.assert_allclose(Session(inputs.reference).run({"input": X[5:]})["output"], expected, atol=1e-5)
+    assert inputs.export_sqnr_db > 100 and "training mode" in inputs.notes[0]
+
+
+def test_the_graph_is_repeatable_and_keeps_module_paths_only(either_exporter):
+    first, second = (prepare(small(), X).reference for _ in range(2))
+    data = ir.to_proto(first).SerializeToString()
+    assert data == ir.to_proto(second).SerializeToString() and b".py" not in data
+    assert [modules(node) for node in first.graph if node.op_type == "Relu"] == [["2.0"]]
+
+
+def test_several_inputs_and_named_outputs(either_exporter):
+    class Net(nn.Module):
+        def forward(self, x, unused=None, *, ids, keep, scale=2):
+            pair = namedtuple("Pair", "low high")(x - 1, x + 1)
+            return {"seg": x * scale, "aux": torch.where(keep, ids, 0), "nothing": None, "pair": pair, "x": x}
+
+    data = {"keep": X[:, 0, 0] > 0, "ids": np.arange(48).reshape(6, 8), "x": X}
+    inputs = prepare(Net(), data)
+    feed = inputs.validation[0]
+    results = Session(inputs.reference).run(feed)
+    assert list(results) == ["seg", "aux", "pair_low", "pair_high", "x_out"]
+    np.testing.assert_array_equal(results["seg"], 2 * feed["x"])
+    np.testing.assert_array_equal(results["aux"], feed["ids"] * feed["keep"])
+    assert [value.name for value in prepare(Net(), data, outputs=["aux"]).reference.graph.outputs] == ["aux"]
+
+
+@pytest.mark.parametrize(
+    "data", [X[:, :1], X[:, None, :1], list(X[:, None, :1]), list(X[:, :1].reshape(2, 3, 1, 8, 8))]
+)
+def test_the_batch_axis_is_found_by_running_the_model(data):
+    assert prepare(nn.Conv2d(1, 2, 3), data).input_shape == {"input": [1, 1, 8, 8]}
+
+
+def branch(x):
+    if x.sum() > 0:
+        return x
+    return -x
+
+
+def test_a_branch_on_the_data_names_the_module_and_the_line():
+    with pytest.raises(InputError, match=r"module '1' \(Calls\), .*test_export\.py, line \d+: `if x.sum\(\) > 0:`"):
+        prepare(nn.Sequential(nn.ReLU(), Calls(branch)), X)
+
+
+def test_branches_on_shapes_and_assertions_are_no_obstacle(monkeypatch):
+    def checked(x):
+        assert torch.isfinite(x).all()
+        return x + 1 if x.shape[-1] > 4 and torch.ones_like(x).sum() > 0 else x
+
+    monkeypatch.setattr(TorchModel, "_exporters", lambda self: [exporters.trace])
+    assert prepare(Calls(checked), X).export_sqnr_db > 100
+
+
+def test_a_scripted_branch_becomes_an_if():
+    class Net(nn.Module):
+        def forward(self, x):
+            return branch(x)
+
+    session = Session(prepare(torch.jit.script(Net()), X).reference)
+    assert all(session.run({"x": sign * abs(X[:1])})["output"].min() >= 0 for sign in (1, -1))
+
+
+def test_an_operation_that_onnx_lacks_names_the_module_and_the_line():
+    with pytest.raises(InputError, match=r"module '0' \(Calls\).*line \d+.*eigvalsh"):
+        prepare(nn.Sequential(Calls(lambda x: torch.linalg.eigvalsh(x))), X)
+
+
+def test_an_export_that_differs_from_pytorch_is_refused():
+    with pytest.raises(InputError, match="differs from PyTorch"):
+        prepare(Calls(lambda x: x + torch.randn_like(x)), X)
+
+
+def test_a_wrong_shape_names_the_module():
+    with pytest.raises(InputError, match=r"1x2x8x8.*module '0' \(Conv2d\)"):
+        prepare(small(), X[:, :2])
+    with pytest.raises(InputError, match="--input-shape"):
+        load_reference(small())
+
+
+def test_fused_attention_and_weight_normalization_export():
+    net = nn.Sequential(nn.utils.weight_norm(nn.Linear(8, 8)), nn.TransformerEncoderLayer(8, 2, 16, batch_first=True))
+    assert prepare(net, X[:, 0]).export_sqnr_db > 100
+
+
+@pytest.mark.parametrize("backend", ["x86", "qnnpack"])
+def test_quantization_aware_training_keeps_its_scales(backend):
+    from torch.ao import quantization
+
+    net = quantization.QuantWrapper(nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU()))
+    net.qconfig = quantization.get_default_qat_qconfig(backend)
+    net = quantization.prepare_qat(net)
+    net(torch.from_numpy(X))
+    scale = net.quant.activation_post_process.scale.item()
+    graph = prepare(net, 2 * X).reference.graph
+    scales = [node.inputs[1].const_value.numpy() for node in graph if node.op_type == "QuantizeLinear"]
+    assert len(scales) == 3 and scales[0] == scale == net.quant.activation_post_process.scale.item()
