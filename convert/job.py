@@ -62,7 +62,7 @@ class Job:
 
     def calibrate(self) -> Self:
         """Export the model and measure its activations now. `quantize` otherwise does this when it must."""
-        calibration = self._prepare(None).calibration
+        calibration = self.prepare().calibration
         with stage("calibrating"):
             calibration.observe_all()
         return self
@@ -82,12 +82,12 @@ class Job:
         return Candidate(self.inputs, prepared, choice, quantized, metric, self._progress)
 
     def prepare_for(self, choice: Choice) -> Prepared:
-        """The shared work, and the checks of the options that need the model."""
+        """`prepare` for one target, with the checks of the options that need the model."""
         input_type, has_metric = choice.options.input_type, self._metric is not None
         if input_type != "float":
             require_pixels(self.inputs.pixels, input_type, self.inputs.calibration)
         folded = input_type != "float" and not choice.request.target.normalizes_pixels
-        prepared = self._prepare(input_type if folded else None)
+        prepared = self.prepare(input_type if folded else None)
         with stage("running the model"):
             check_gates_apply(choice.request.budget, prepared.calibration.kinds, has_metric=has_metric)
         return prepared
@@ -114,14 +114,15 @@ class Job:
     def _simplified(self) -> tuple[str, ir.Model, tuple[Applied, ...]]:
         """Samples tell the input shapes. A recipe states those, so its samples need not be read."""
         if self._given("calib") is not None and self.options.input_shape is None:
-            prepared = self._prepare(None)
+            prepared = self.prepare()
             return self.inputs.name, prepared.calibration.model, prepared.simplifications
         with stage("loading the model"):
             name, model = load_reference(self._given("model"), **self._model_settings())
         with stage("simplifying the model"):
             return name, model, tuple(simplify(model))
 
-    def _prepare(self, pixel_order: str | None) -> Prepared:
+    def prepare(self, pixel_order: str | None = None) -> Prepared:
+        """The work that all targets share. With `pixel_order`, on a model that normalizes pixels itself."""
         if pixel_order not in self._prepared:
             self._prepared[pixel_order] = prepare_model(self.inputs, pixel_order, self.options.task, self._progress)
         return self._prepared[pixel_order]

@@ -9,10 +9,10 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from targets.base.errors import InputError
 
@@ -27,7 +27,10 @@ DEPLOY_FOLDER = "deploy"
 _LISTINGS = (REPORT_FILE, COMPARISON_FILE)
 _OUR_NAMES = (REFERENCE_FILE, QUANTIZED_FILE, PAGE_FILE, RECIPE_FILE, *_LISTINGS)
 _WORK_PREFIX = ".npu-convert-"
-_MOVING_LOCK = ".npu-convert.lock"
+_JOURNAL = "moves.json"
+
+# From and to, within the output folder.
+Move = tuple[str, str]
 
 
 def check_output_folder(out: Path) -> None:
@@ -39,13 +42,15 @@ def check_output_folder(out: Path) -> None:
         tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
         raise InputError(f"--out {out}: cannot write there ({error.strerror}). Name another folder.") from error
-    ours = _written_before(out)
-    for name in _OUR_NAMES:
-        if os.path.lexists(out / name) and name not in ours:
-            raise InputError(
-                f"--out {out} holds a {name} that no earlier report.json there lists as ours, "
-                "and it would be overwritten. Move it, or name another folder."
-            )
+    with _moving_lock():
+        _clear_abandoned(home)
+        ours = _written_before(out)
+        foreign = [name for name in _OUR_NAMES if os.path.lexists(out / name) and name not in ours]
+    if foreign:
+        raise InputError(
+            f"--out {out} holds a {foreign[0]} that no earlier report there lists as ours, "
+            "and it would be overwritten. Move it, or name another folder."
+        )
 
 
 def files_in(folder: Path) -> list[str]:
@@ -56,16 +61,14 @@ def files_in(folder: Path) -> list[str]:
 def staged(out: Path) -> Iterator[Path]:
     """An empty folder whose files replace the earlier results in `out` if the block ends well."""
     check_output_folder(out)
-    home = _nearest_existing(out)
-    _remove_abandoned(home)
-    work = Path(tempfile.mkdtemp(prefix=_WORK_PREFIX, dir=home))
-    try:
-        with FileLock(work / "lock"):
+    work = Path(tempfile.mkdtemp(prefix=_WORK_PREFIX, dir=_nearest_existing(out)))
+    with FileLock(work / "lock"):
+        try:
             (work / "new").mkdir()
             yield work / "new"
-            _publish(work / "new", out, work / "old")
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
+            _publish(work, out.resolve())
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
 
 
 def _nearest_existing(out: Path) -> Path:
@@ -73,11 +76,19 @@ def _nearest_existing(out: Path) -> Path:
     return next(path for path in (resolved, *resolved.parents) if path.exists())
 
 
-def _remove_abandoned(home: Path) -> None:
-    """Clear away what a killed run had staged. A living run holds its lock."""
+def _moving_lock() -> BaseFileLock:
+    """Held while files move. It lies outside the output folder, because a lock file cannot be removed safely."""
+    return FileLock(Path(tempfile.gettempdir(), f"npu-convert-{os.getuid() if os.name == 'posix' else ''}.lock"))
+
+
+def _clear_abandoned(home: Path) -> None:
+    """Take back what a killed run had begun. A living run holds its lock."""
     for new in home.glob(f"{_WORK_PREFIX}*/new"):
-        with contextlib.suppress(Timeout, OSError), FileLock(new.parent / "lock", timeout=0):
-            shutil.rmtree(new.parent)
+        work = new.parent
+        with contextlib.suppress(Timeout, OSError), FileLock(work / "lock", timeout=0):
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                _undo(home, json.loads((work / _JOURNAL).read_bytes()))
+            shutil.rmtree(work)
 
 
 def _written_before(out: Path) -> set[str]:
@@ -86,59 +97,65 @@ def _written_before(out: Path) -> set[str]:
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
             listed = set(json.loads((out / listing).read_bytes())["files"])
             if listing in listed:
-                names |= {name for name in listed if (out / name).parent.resolve().is_relative_to(out.resolve())}
+                names |= {name for name in listed if _is_inside(out, name)}
     return names
 
 
-def _publish(new: Path, out: Path, old: Path) -> None:
-    out.resolve().parent.mkdir(parents=True, exist_ok=True)
-    if not out.exists():
-        with contextlib.suppress(OSError):  # another run got there first
-            new.rename(out.resolve())
-            return
-    # The folder itself stays: it may be a mount point, or where the user's shell stands.
-    with FileLock(out / _MOVING_LOCK):
-        stale = sorted(_written_before(out))
+def _is_inside(out: Path, name: str) -> bool:
+    return (out / name).parent.resolve().is_relative_to(out.resolve())
+
+
+def _publish(work: Path, out: Path) -> None:
+    if work.parent != out:
+        out.parent.mkdir(parents=True, exist_ok=True)
         try:
-            _move_all(_moves(new, out, old, stale))
-        finally:
-            for name in stale:
-                _remove_empty_folders(out, name)
+            (work / "new").rename(out)
+        except OSError:  # another run made the folder meanwhile
+            with staged(out) as again:
+                shutil.copytree(work / "new", again, dirs_exist_ok=True)
+        return
+    # The folder itself stays: it may be a mount point, or where the user's shell stands.
+    with _moving_lock():
+        moves = _moves(work, out)
+        (work / _JOURNAL).write_text(json.dumps(moves), encoding="utf-8")
+        try:
+            for source, destination in moves:
+                (out / destination).parent.mkdir(parents=True, exist_ok=True)
+                (out / source).rename(out / destination)
+        except BaseException:
+            _undo(out, moves)
+            raise
+        (work / _JOURNAL).unlink()
+        _remove_empty_folders(out, (source for source, _ in moves))
 
 
-def _moves(new: Path, out: Path, old: Path, stale: list[str]) -> list[tuple[Path, Path]]:
+def _moves(work: Path, out: Path) -> list[Move]:
     """The listings leave first and come last, so a folder with a listing is always whole."""
-    arriving = sorted(files_in(new), key=lambda name: name in _LISTINGS)
-    leaving = sorted((name for name in stale if (out / name).is_file()), key=lambda name: name not in _LISTINGS)
-    in_the_way = [out / name for name in arriving if name not in leaving and os.path.lexists(out / name)]
+    arriving = sorted(files_in(work / "new"), key=lambda name: name in _LISTINGS)
+    stale = {name for name in _written_before(out) if (out / name).is_file()}
+    leaving = sorted(stale, key=lambda name: (name not in _LISTINGS, name))
     return [
-        *((out / name, old / str(index)) for index, name in enumerate(leaving)),
-        *((path, _free_name(path)) for path in in_the_way),
-        *((new / name, out / name) for name in arriving),
+        *((name, f"{work.name}/old/{index}") for index, name in enumerate(leaving)),
+        *((name, _free_name(out, name)) for name in arriving if name not in stale and os.path.lexists(out / name)),
+        *((f"{work.name}/new/{name}", name) for name in arriving),
     ]
 
 
-def _free_name(path: Path) -> Path:
-    names = (path.with_name(f"{path.name}.yours{number or ''}") for number in itertools.count())
-    return next(name for name in names if not os.path.lexists(name))
+def _free_name(out: Path, name: str) -> str:
+    names = (f"{name}.yours{number or ''}" for number in itertools.count())
+    return next(free for free in names if not os.path.lexists(out / free))
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Every move, or none."""
-    begun: list[tuple[Path, Path]] = []
-    try:
-        for source, destination in moves:
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            begun.append((source, destination))
-            source.rename(destination)
-    except BaseException:
-        for source, destination in reversed(begun):
-            if not os.path.lexists(source):
-                destination.rename(source)
-        raise
+def _undo(out: Path, moves: list[Move]) -> None:
+    inside = [move for move in moves if all(_is_inside(out, name) for name in move)]
+    for source, destination in reversed(inside):
+        if os.path.lexists(out / destination) and not os.path.lexists(out / source):
+            (out / destination).rename(out / source)
+    _remove_empty_folders(out, (destination for _, destination in inside))
 
 
-def _remove_empty_folders(out: Path, name: str) -> None:
-    with contextlib.suppress(OSError):
-        for folder in Path(name).parents[:-1]:
-            (out / folder).rmdir()
+def _remove_empty_folders(out: Path, files: Iterable[str]) -> None:
+    for name in files:
+        with contextlib.suppress(OSError):
+            for folder in Path(name).parents[:-1]:
+                (out / folder).rmdir()

@@ -41,7 +41,7 @@ def file_settings(data: Mapping[Any, Any], path: Path, location: Location = ()) 
         name, *rest = error.location
         raise error_at(path, (*location, spellings.get(str(name), name), *rest), error.problem) from None
     stated = {name: getattr(options, name) for name in options.model_fields_set}
-    return moved_paths(stated, path.parent, lambda text: str(path.parent / os.path.expanduser(text)))  # noqa: PTH111
+    return moved_paths(stated, path.parent, lambda text: _joined(path.parent, text))
 
 
 def refuse_code(settings: Mapping[str, Any], path: Path, location: Location = ()) -> None:
@@ -69,6 +69,13 @@ def _with_option_names(item: Any) -> Any:
         return item
     renamed = {option_name(key): value for key, value in item.items()}
     return renamed if len(renamed) == len(item) else item
+
+
+def _joined(folder: Path, text: str) -> str:
+    """Without `..`, unless a link makes that another file."""
+    path = folder / os.path.expanduser(text)  # noqa: PTH111 - Path raises for an unknown user
+    short = os.path.normpath(path)
+    return short if os.path.realpath(short) == os.path.realpath(path) else str(path)
 
 
 def _relative(text: str, folder: Path) -> str:

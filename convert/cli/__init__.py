@@ -1,5 +1,7 @@
 """The command line: a thin layer over the Python API. A command's module is imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import json
 import os
@@ -41,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(error, words)
     from targets.base.errors import ConvertError
 
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a fifth of a second
     # So that a terminated run cleans up as an interrupted one does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 def bars(items: Iterable[T], label: str, total: int) -> Iterable[T]:
     """A `Progress` on stderr: a bar that vanishes in a terminal, and one plain line in a log."""
+    label = label[:1].upper() + label[1:]
     if not sys.stderr.isatty():
         print(f"{label} ({total})" if total > 1 else label, file=sys.stderr)
         return items

@@ -101,7 +101,7 @@ def test_a_written_recipe_reads_back(tmp_path, monkeypatch):
     options = parse_options(settings)
     Path("out").mkdir()
     write_yaml(recipe_of(options, Path("out")), Path("out/recipe.yaml"))
-    assert parse_options(read_recipe(Path("out/recipe.yaml"))) == options.model_copy(update={"calib": "out/../data"})
+    assert parse_options(read_recipe(Path("out/recipe.yaml"))) == options
 
 
 @pytest.mark.parametrize(

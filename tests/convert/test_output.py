@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,7 @@ import pytest
 from convert.output import check_output_folder, staged
 from targets.base.errors import InputError
 from tests.convert.tiny import snapshot
+from tests.support import ROOT
 
 
 def write(out, text, *names):
@@ -47,6 +50,30 @@ def test_an_interrupt_while_moving_leaves_the_earlier_results(tmp_path, monkeypa
     with pytest.raises(KeyboardInterrupt):
         write(tmp_path, "new", "a", "other/b")
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("step", [4])
+def test_a_run_killed_while_moving_is_taken_back_by_the_next(tmp_path, step):
+    write(tmp_path, "old", "a", "deploy/stale")
+    before = snapshot(tmp_path)
+    script = f"""
+import os, pathlib
+from tests.convert.test_output import write
+rename, calls = pathlib.Path.rename, iter(range(100))
+pathlib.Path.rename = lambda *paths: os._exit(9) if next(calls) == {step} else rename(*paths)
+write(pathlib.Path({str(tmp_path)!r}), "new", "a", "other/b")
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 9
+    assert not (tmp_path / "report.json").exists()
+    check_output_folder(tmp_path)
+    assert snapshot(tmp_path) == before
+
+
+def test_two_runs_into_one_new_folder_leave_one_whole_result(tmp_path):
+    with staged(tmp_path / "out") as folder:
+        write(tmp_path / "out", "other", "a")
+        (folder / "report.json").write_text("last")
+    assert snapshot(tmp_path) == {"out": None, "out/report.json": b"last"}
 
 
 def test_a_listing_cannot_reach_outside_the_folder(tmp_path):
