@@ -26,7 +26,7 @@ _KINDS = (PICTURES, ARRAYS, SOUNDS, TENSORS, RAW)
 
 def folder_source(folder: Path, ports: Sequence[Port], *, any_kind: bool, use_label_file: bool) -> Source:
     """`any_kind` is for a preprocessing function, which may read formats that we do not."""
-    everything = _walk(folder)
+    everything = walk(folder)
     label_file = next((file for file in everything if file.parent == folder and file.name.lower() in LABEL_FILES), None)
     candidates = [file for file in everything if file != label_file]
     files = _of_one_kind(candidates, ports, any_kind)
@@ -49,7 +49,7 @@ def folder_source(folder: Path, ports: Sequence[Port], *, any_kind: bool, use_la
     return source
 
 
-def _walk(folder: Path) -> list[Path]:
+def walk(folder: Path) -> list[Path]:
     """In an order that is the same on every machine. Hidden files are no samples, and links may form loops."""
 
     def refuse(error: OSError) -> None:

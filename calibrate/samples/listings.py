@@ -92,7 +92,8 @@ def listed_files(path: Path) -> list[Path]:
     """Every file that a list names. Empty for anything that is not a list."""
     if not (path.is_file() and lists_files(path)):
         return []
-    items = map((source := listed_source(path)).read, range(len(source)))
+    source = listed_source(path)
+    items = map(source.read, range(len(source)))
     return [file for item in items for file in (item.values() if isinstance(item, dict) else (item,))]
 
 

@@ -81,8 +81,7 @@ def _require_valid(model: ir.Model, where: str) -> None:
         context = onnx.checker.C.CheckerContext()
         context.ir_version, context.opset_imports = max(model.ir_version, 4), dict(model.opset_imports)
         for node in skeleton_of(model)[0].graph.node:
-            # The checker cannot see what a body captures, and refuses GroupNormalization before opset 21 outright.
-            if node.op_type != "GroupNormalization" and not any(attr.HasField("g") for attr in node.attribute):
+            if not any(attr.HasField("g") for attr in node.attribute):  # alone, a body misses what it captures
                 onnx.checker.check_node(node, context)
     except (onnx.checker.ValidationError, ir.passes.PassError, ValueError) as error:
         raise InputError(f"{where} is not a valid ONNX model: {' '.join(str(error).split())[:400]}") from error

@@ -112,8 +112,12 @@ def test_a_scripted_branch_becomes_an_if():
 
 
 def test_an_operation_that_onnx_lacks_names_the_module_and_the_line():
-    with pytest.raises(InputError, match=r"module '0' \(Calls\).*line \d+.*eigvalsh"):
-        prepare(nn.Sequential(Calls(lambda x: torch.linalg.eigvalsh(x))), X)
+    class Spectrum(nn.Module):
+        def forward(self, x):
+            return torch.linalg.eigvalsh(x)
+
+    with pytest.raises(InputError, match=r"module '0' \(Spectrum\).*line \d+.*eigvalsh"):
+        prepare(nn.Sequential(Spectrum()), X)
 
 
 def test_an_export_that_differs_from_pytorch_is_refused():

@@ -41,7 +41,6 @@ OTHER_OPSETS = [
     (13, "a, b = Split<axis = 2>(x) y = ReduceMean<axes = [2, 3]>(b)", ""),
     (16, 't = Slice(x, z, o, o) g = Transpose<perm = [0, 2, 3, 1]>(x) y = GridSample<mode = "bilinear">(t, g)',
      "int64[1] z = {0}, int64[1] o = {1}"),
-    (18, "y = GroupNormalization<num_groups = 1>(x, c, c)", "float[1] c = {2}"),
     (22, "y = MaxPool<kernel_shape = [2, 2]>(x)", ""),
     (23, "y = RMSNormalization(x, c)", "float[4] c = {1, 2, 3, 4}"),
     (23, "y = Attention<is_causal = 1>(x, x, x)", ""),

@@ -47,7 +47,6 @@ def export(net, path, **options):
 
 WHOLE = {
     "pickle": torch.save,
-    "old pickle": lambda net, path: torch.save(net, path, _use_new_zipfile_serialization=False),
     "data parallel": lambda net, path: torch.save({"model": nn.DataParallel(net), "epoch": 3}, path),
     "traced": lambda net, path: torch.jit.trace(net, torch.from_numpy(X[:1])).save(path),
     "scripted": lambda net, path: torch.jit.script(net).save(path),
@@ -73,6 +72,7 @@ def checkpoint(state):
 
 WEIGHTS = {
     "bare": torch.save,
+    "old format": lambda state, path: torch.save(state, path, _use_new_zipfile_serialization=False),
     "safetensors": safetensors.torch.save_file,
     "checkpoint": lambda state, path: torch.save(checkpoint(state), path),
     "compiled": lambda state, path: torch.save({"odd": prefixed(state, "model._orig_mod.")}, path),
@@ -186,7 +186,7 @@ def test_a_class_from_the_training_script_is_found_through_arch(tmp_path, net, a
     assert_computes(prepare(tmp_path / "m.pt", X, trust_pickle=True, arch=arch["arch"]), net)
 
 
-@pytest.mark.parametrize("form", ["pickle", "old pickle", "traced"])
+@pytest.mark.parametrize("form", ["pickle", "exported", "traced"])
 def test_a_truncated_file_is_named(tmp_path, net, form):
     WHOLE[form](net, tmp_path / "m.pt")
     (tmp_path / "m.pt").write_bytes((tmp_path / "m.pt").read_bytes()[:900])
