@@ -54,7 +54,7 @@ class Limit(Condition):
 
 
 class Port(Strict):
-    """An input that is not stored in the node's own type."""
+    """An input that is not stored in the node's own type. The first that matches wins."""
 
     index: int
     # "bias" is int32 at the product of the scales of inputs 0 and 1. "data" stores a parameter like any input.
@@ -81,6 +81,8 @@ class Op(Strict):
     # The types in which the output must have the encoding of the data inputs.
     tied: tuple[NumberType, ...] | bool = False
     fixed: dict[NumberType, FixedEncoding] = Field(default_factory=dict)
+    # Below these, the chip computes the output wrongly.
+    smallest_scale: dict[NumberType, float] = Field(default_factory=dict)
     # The result leaves the NPU unrounded when only the CPU or the caller reads it.
     float_output: bool = False
     native: str = ""
@@ -107,12 +109,15 @@ class Fusion(Strict):
 class ZeroPoints(Strict):
     """Where a symmetric type may still have a zero point, because the hand-over can respell it.
 
-    Every tensor of a scale group must come from one of `producers` and be read by `readers` alone.
+    Every tensor of a scale group must come from one of `producers` and be read by `readers` alone. A fused chain
+    counts as its first node.
     """
 
     producers: tuple[str, ...] = ()
     readers: tuple[str, ...] = ()
     types: tuple[NumberType, ...] = ()
+    # These must hold for each of those nodes.
+    when: tuple[Condition, ...] = ()
     # False: only a group that is never negative, whose zero point is then the lowest code.
     any_range: bool = False
 

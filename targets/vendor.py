@@ -3,7 +3,7 @@
 import importlib
 import importlib.util
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -47,6 +47,8 @@ class Written:
     # To be run in the hand-over folder.
     command: str
     notes: tuple[str, ...] = ()
+    # The inputs that the chip takes as NHWC.
+    channels_last: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,12 @@ class Build:
     # Each way in which the build departs from the plan: a silent float node, a changed scale.
     departures: tuple[str, ...] = ()
     latency_us: float | None = None
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
 
 
 class Writer(Protocol):
+    """A writer that needs an optional package also has `require(target)`, which raises `ToolchainError`."""
+
     def write(self, handover: Handover, folder: Path) -> Written: ...
 
 

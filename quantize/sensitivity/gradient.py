@@ -1,0 +1,111 @@
+"""The estimate from gradients: one backward pass per batch prices the error of every tensor at the model's output."""
+
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+import torch
+from torch import Tensor
+
+from calibrate.ranges import Sensitivity, clipping_errors, squared_error
+from calibrate.statistics import Statistics
+from quantize.lab import K
+from quantize.objective import Objective
+from quantize.sensitivity.effects import effect_of
+from quantize.torch_view.losses import random_projection
+from quantize.torch_view.view import View
+from targets.base.encoding import Array
+from targets.base.graph import is_float, name_of, size_of
+from targets.base.progress import Progress
+from targets.base.runtime import Feed
+
+_BINS = 512
+
+
+@dataclass(frozen=True)
+class Gradients:
+    sensitivity: Sensitivity
+    # `sensitivity.rounding`, channel by channel.
+    by_channel: Array
+
+
+class _Meter:
+    """Sums one tensor's gradients. Clipping moves many values the same way, so their signs are kept."""
+
+    def __init__(self, value: ir.Value, statistics: Statistics) -> None:
+        self.effect, self.statistics = effect_of(value), statistics
+        low, high = statistics.seen
+        self.low, self.width = low, max(high - low, 1e-30) / _BINS
+        self.by_channel = np.zeros(len(statistics.channel_sum))
+        self.signed: list[Array] = []
+        self.squared = np.zeros(_BINS)
+
+    def at_source(self, x: Tensor, gradient: Tensor) -> None:
+        squares = (gradient * x.sign()).square_()  # zeros are stored exactly
+        others = [axis for axis in range(x.ndim) if axis != self.statistics.channel_axis + 1]
+        self.by_channel += squares.sum(others).cpu().numpy()
+
+    def at_result(self, x: Tensor, gradient: Tensor) -> None:
+        order = sorted(range(1, x.ndim), key=x.stride, reverse=True)  # as it lies in memory, to spare a copy
+        x, gradient = (each.permute(0, *order).reshape(len(x), -1) for each in (x, gradient))
+        bins = (x - self.low).div_(self.width).nan_to_num_().clamp_(0, _BINS - 1).long()
+        self.signed.append(x.new_zeros(len(x), _BINS).scatter_add_(1, bins, gradient).cpu().numpy())
+        self.squared += x.new_zeros(len(x), _BINS).scatter_add_(1, bins, gradient.square()).sum(0).cpu().numpy()
+
+    def gradients(self, count: int) -> Gradients:
+        values = self.low + (np.arange(_BINS) + 0.5) * self.width
+        signed = np.concatenate(self.signed).astype(np.float64)
+        rounding = float(self.by_channel.sum()) / count
+        # The few values in the tails say little about the next sample's, so the average value has a say too.
+        local = squared_error(self.statistics, self.effect, clipping_weight=K("prior", 1.0))
+        prior = local.scaled(rounding / local.rounding if local.rounding > 0 else 0.0)
+        errors = clipping_errors(values, self.statistics.seen, self.effect)
+        below, above = (
+            K("coh", 1.0) * np.mean((each @ signed.T) ** 2, axis=1) + K("diag", 0.0) * each**2 @ self.squared / count
+            for each in errors
+        )
+        costs = (np.maximum.accumulate(each[::-1])[::-1] for each in (below + prior.below, above + prior.above))
+        return Gradients(Sensitivity(self.statistics.seen, *costs, rounding), self.by_channel / count)
+
+
+def measure_gradients(
+    view: View,
+    values: Collection[ir.Value],
+    statistics: Mapping[str, Statistics],
+    objective: Objective,
+    samples: Sequence[Feed],
+    seed: int,
+    progress: Progress,
+) -> dict[str, Gradients]:
+    """For those of `values` that gradients reach, in the objective's unit."""
+    hidden = view.hidden_from_gradients()
+    meters = {v: _Meter(v, statistics[name_of(v)]) for v in values if v not in hidden and size_of(v)}
+    sources: dict[ir.Value, list[ir.Value]] = {}
+    for value, meter in meters.items():
+        sources.setdefault(meter.effect.result, []).append(value)
+    waiting: dict[ir.Value, Tensor] = {}
+    leaves: list[Tensor] = []
+
+    def watch(value: ir.Value, x: Tensor) -> Tensor:
+        if is_float(value) and not x.requires_grad:
+            leaves.append(x := x.detach().requires_grad_())
+        if value in meters:
+            waiting[value] = x.detach()
+            x.register_hook(functools.partial(meters[value].at_source, x.detach()))
+        for source in sources.get(value, ()):
+            x.register_hook(functools.partial(meters[source].at_result, waiting.pop(source)))
+        return x
+
+    generator = torch.Generator().manual_seed(seed)
+    for batch in progress(view.batches(samples), "sensitivity", -(-len(samples) // view.batch_size)):
+        with torch.enable_grad():
+            results = view.run({value: watch(value, x) for value, x in batch.items()}, watch)
+            outputs = {name_of(v): x for v, x in results.items() if v.is_graph_output() and v.name in objective.powers}
+            if outputs:
+                total = torch.stack([random_projection(objective, *each, generator) for each in outputs.items()]).sum()
+                torch.autograd.grad(total, leaves, allow_unused=True)
+        leaves.clear()
+    found = {name_of(value): meter.gradients(len(samples)) for value, meter in meters.items() if meter.signed}
+    return {name: each for name, each in found.items() if np.isfinite(each.sensitivity.cost(0, 0, 1))}

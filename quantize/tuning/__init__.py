@@ -1,0 +1,1 @@
+"""Changing weights so that the quantized graph comes closer to the float one."""
