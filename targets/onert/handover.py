@@ -8,6 +8,7 @@ from pathlib import Path
 from targets.base.errors import ToolchainError
 from targets.onert.backends import cpu_operators
 from targets.onert.circle.program import Program
+from targets.onert.circle.translate import translate
 from targets.schema import Target
 from targets.vendor import Handover, Written
 
@@ -29,8 +30,7 @@ def require(target: Target) -> None:
 
 def write(handover: Handover, folder: Path) -> Written:
     require(handover.target)
-    from targets.onert.circle.flatbuffer import serialize  # these two import the optional packages
-    from targets.onert.circle.translate import translate
+    from targets.onert.circle.flatbuffer import serialize  # imports the optional packages
 
     backend = handover.target.chip["backend"]
     program = translate(handover.tuned, handover.plan, backend)

@@ -83,6 +83,8 @@ corrections:
   - {kernels: [GELU, RMS_NORM], cpu: [fp32], source: compiler, note: newer than onert's list}
   - {kernels: [MAX_POOL_2D], cpu: [fp32, uint8], source: compiler, note: the listed int8 kernel refuses to run}
   - {kernels: [REDUCE_MIN], cpu: [], source: compiler, note: the listed kernel refuses to run}
+  - {kernels: [RESIZE_BILINEAR], cpu: [fp32, int8], source: compiler, note: the uint8 kernel always rounds down}
+  - {kernels: [SUM], cpu: [fp32], source: compiler, note: the uint8 kernel wraps round where it should saturate}
   - {kernels: [SPLIT_V], cpu: [], source: compiler, note: returns wrong values}
   - {kernels: [LOGICAL_NOT], acl_cl: [], acl_neon: [], source: docs, note: "inverts bits, so that true stays true"}
   - {kernels: [PADV2], acl_cl: [], acl_neon: [], source: docs, note: always fills with zero}

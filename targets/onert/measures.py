@@ -8,10 +8,14 @@ from targets.base.graph import attribute, constant, input_at, is_constant, shape
 from targets.onert.windows import counts_padding, window_of
 
 
-def int64_tensors(node: ir.Node) -> bool:
+def _computed(node: ir.Node) -> list[ir.Value]:
     """Constants do not count: indices and shapes are written as int32."""
-    computed = (value for value in (*node.inputs, *node.outputs) if value is not None and not is_constant(value))
-    return any(value.dtype == ir.DataType.INT64 for value in computed)
+    return [value for value in (*node.inputs, *node.outputs) if value is not None and not is_constant(value)]
+
+
+def plain_types(node: ir.Node) -> tuple[str, ...]:
+    """The element types of the computed tensors, but for float32."""
+    return tuple(sorted({value.dtype.numpy().name for value in _computed(node) if value.dtype} - {"float32"}))
 
 
 def per_channel_filters(node: ir.Node) -> bool:

@@ -65,9 +65,13 @@ ops:
         - {of: sampling, one_of: [asymmetric], source: docs, note: ACL ignores the other modes}
 
   # Arithmetic
-  Add: {needs: [ADD], plain: true}
-  Sub: {needs: [SUB], plain: true}
-  Mul: {needs: [MUL], plain: true}
+  Add:
+    needs: [ADD]
+    plain: true
+    limits:
+      - &no_bytes {of: plain_types, one_of: [bool, int32, int64], source: compiler, note: uint8 is taken for codes}
+  Sub: {needs: [SUB], plain: true, limits: [*no_bytes]}
+  Mul: {needs: [MUL], plain: true, limits: [*no_bytes]}
   Div: {needs: [DIV]}
   Pow: {needs: [POW]}
   Max: {needs: [MAXIMUM], tied: true, limits: [&two_operands {of: input_count, min: 2, max: 2}]}
@@ -131,11 +135,11 @@ ops:
   ArgMin: {needs: [ARG_MIN], limits: [*first_index]}
 
   # Logic
-  Equal: {needs: [EQUAL], plain: true, tied: true}
-  Greater: {needs: [GREATER], plain: true, tied: true}
-  GreaterOrEqual: {needs: [GREATER_EQUAL], plain: true, tied: true}
-  Less: {needs: [LESS], plain: true, tied: true}
-  LessOrEqual: {needs: [LESS_EQUAL], plain: true, tied: true}
+  Equal: {needs: [EQUAL], plain: true, tied: true, limits: [*no_bytes]}
+  Greater: {needs: [GREATER], plain: true, tied: true, limits: [*no_bytes]}
+  GreaterOrEqual: {needs: [GREATER_EQUAL], plain: true, tied: true, limits: [*no_bytes]}
+  Less: {needs: [LESS], plain: true, tied: true, limits: [*no_bytes]}
+  LessOrEqual: {needs: [LESS_EQUAL], plain: true, tied: true, limits: [*no_bytes]}
   And: {needs: [LOGICAL_AND], plain: true, only: []}
   Or: {needs: [LOGICAL_OR], plain: true, only: []}
   Xor: {needs: [NOT_EQUAL], plain: true, only: []}
@@ -146,7 +150,8 @@ ops:
     plain: true
     only: [fp32]
     source: compiler
-    note: in uint8 CAST takes the codes for numbers
+    note: CAST would take 8-bit codes for the numbers that they stand for
+    acl: {limits: [{of: plain_types, one_of: [bool, int32, uint8]}]}
 
   # Moving data
   Identity: &reshape {needs: [RESHAPE], plain: true, tied: true}

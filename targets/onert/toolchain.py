@@ -16,6 +16,7 @@ from targets.base.graph import name_of, shape_of
 from targets.base.runtime import Feed
 from targets.base.tool import run_tool
 from targets.onert import handover as writer
+from targets.onert.circle.translate import is_image
 from targets.schema import Target
 from targets.vendor import Build, Handover
 
@@ -50,8 +51,6 @@ def build(handover: Handover, folder: Path, scratch: Path) -> Build:
 
 
 def run(handover: Handover, build: Build, feeds: Sequence[Feed]) -> list[dict[str, Array]]:
-    from targets.onert.circle.translate import is_image  # imports the optional packages
-
     graph = handover.tuned.graph
     axes = {name_of(value): (0, 2, 3, 1) if is_image(value) else None for value in graph.inputs}
     with tempfile.TemporaryDirectory(dir=build.scratch) as name:

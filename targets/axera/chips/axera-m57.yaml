@@ -31,6 +31,10 @@ lowerings:
     - resize_nearest_as_gather
     - gather_with_flat_indices
     - layernorm_on_last_axis
+    - explicit_axes
+    - prelu_slope_per_channel
+    - softmax_on_last_axis
+    - cast_to_bool_as_compare
     - pad_as_slices
     - conv_transpose_as_conv
     - reciprocal_as_div

@@ -16,4 +16,5 @@ arithmetic:
 limits:
   - {of: static_shapes, one_of: [true], source: docs}
   - {of: largest_rank, max: 4, source: docs, note: most of ACL's kernels stop at four dimensions}
-  - {of: int64_tensors, one_of: [false], note: the table's plain types are int32 and bool}
+  - {of: plain_types, one_of: [bool, int32, int64, uint8], source: compiler}
+  - {of: plain_types, one_of: [bool, int32, uint8], types: [plain]}

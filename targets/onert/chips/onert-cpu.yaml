@@ -30,6 +30,7 @@ lowerings:
     - pool_as_depthwise_conv
     - resize_nearest_as_gather
     - channel_affine_as_conv
+    - batchnorm_as_parts
     - hardswish_as_mul
     - mish_as_parts
     - leaky_relu_as_max
@@ -37,6 +38,7 @@ lowerings:
     - groupnorm_as_parts
     - neg_as_mul
     - div_as_mul
+    - pow_as_mul
     - reciprocal_as_div
     - pad_as_slices
     - reduce_rank
@@ -45,3 +47,4 @@ lowerings:
 limits:
   - {of: static_shapes, one_of: [true], source: docs}
   - {of: largest_rank, max: 6, source: compiler}
+  - {of: plain_types, one_of: [bool, int32, int64, uint8], source: compiler}

@@ -30,6 +30,7 @@ class Builder:
         self._count = 0
         self._converted: dict[tuple[Tensor, Encoding | None], Tensor] = {}
         self._transposed: dict[tuple[Tensor, Shape], Tensor] = {}
+        self._unflipped: dict[Tensor, Tensor] = {}
         self._unshaped: dict[Tensor, Tensor] = {}
 
     def constant(self, data: Array, encoding: Encoding | None = None) -> Tensor:
@@ -63,7 +64,9 @@ class Builder:
         return output
 
     def move(self, kind: str, x: Tensor, parameters: Sequence[Tensor], shape: Sequence[int], **options: Any) -> Tensor:
-        """An operator that only copies values. Where int8 has no kernel for it, uint8 does the same at no loss."""
+        """An operator that only copies values. Where it lacks int8 it runs in uint8, and on plain integers in int32."""
+        if kind != "RESHAPE" and x.is_plain and x.dtype != np.int32:
+            return self.cast(self.move(kind, self.cast(x, np.int32), parameters, shape, **options), x.dtype)
         if x.encoding and x.encoding.type == "int8" and "int8" not in kernel(self.backend, kind).types:
             return self._flip(self.move(kind, self._flip(x), parameters, shape, **options))
         return self.op(kind, [x, *parameters], shape, x.encoding, **options)
@@ -75,6 +78,11 @@ class Builder:
 
     def unary(self, kind: str, x: Tensor, encoding: Encoding | None = None, **options: Any) -> Tensor:
         return self.op(kind, [x], x.shape, encoding, **options)
+
+    def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
+        if x.dtype == dtype:
+            return x
+        return self.unary("CAST", x, dtype=dtype) if x.data is None else self.constant(x.data.astype(dtype))
 
     def convert(self, x: Tensor, encoding: Encoding | None) -> Tensor:
         """The same values in another encoding, or for None in float."""
@@ -134,9 +142,9 @@ class Builder:
         return self.reshape(self.gather(rows, self.reshape(indices, (math.prod(indices.shape),)), 1), shape)
 
     def slice(self, x: Tensor, ranges: Sequence[range]) -> Tensor:
-        """One range per axis. SLICE has no steps and is wrong beyond rank 4, where GATHER is right."""
+        """One range per axis. SLICE has no steps and no integers, and is wrong beyond rank 4; GATHER does those."""
         cut = {axis: each for axis, each in enumerate(ranges) if each != range(x.shape[axis])}
-        if cut and len(ranges) <= SAFE_RANK and all(each.step == 1 for each in cut.values()):
+        if cut and len(ranges) <= SAFE_RANK and not x.is_plain and all(each.step == 1 for each in cut.values()):
             shape = [len(each) for each in ranges]
             return self.move("SLICE", x, [self.ints([each.start for each in ranges]), self.ints(shape)], shape)
         for axis, each in cut.items():
@@ -144,6 +152,8 @@ class Builder:
         return x
 
     def concatenate(self, parts: Sequence[Tensor], axis: int, encoding: Encoding | None) -> Tensor:
+        if parts[0].dtype == bool:
+            return self.cast(self.concatenate([self.cast(part, np.int32) for part in parts], axis, None), bool)
         if encoding and encoding.type == "int8":  # only the uint8 kernel rescales its inputs
             parts = [self.convert(part, encoding) for part in parts]
         shape = list(parts[0].shape)
@@ -155,7 +165,7 @@ class Builder:
             values = x.encoding.dequantize(x.data) if x.encoding else x.data
             return self.constant(encoding.quantize(values) if encoding else values, encoding)
         if encoding is None:
-            return self.op("DEQUANTIZE", [x], x.shape, dtype=np.float32)
+            return self.op("DEQUANTIZE", [self._unflipped.get(x, x)], x.shape, dtype=np.float32)
         if x.encoding is None and encoding.type == "int8":  # float to int8 loses every negative code
             return self._flip(self.convert(x, _other_sign(encoding)))
         if x.encoding is None:
@@ -170,9 +180,11 @@ class Builder:
         other = _other_sign(x.encoding)
         if x.data is not None:
             return self.convert(x, other)
+        if x in self._unflipped:
+            return self._unflipped[x]
         if (x, other) not in self._converted:
-            flipped = self._converted[x, other] = self.unary("QUANTIZE", x, other)
-            self._converted[flipped, x.encoding] = x
+            self._converted[x, other] = self.unary("QUANTIZE", x, other)
+            self._unflipped[self._converted[x, other]] = x
         return self._converted[x, other]
 
     def _name(self, role: str) -> str:

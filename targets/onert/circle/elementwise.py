@@ -70,8 +70,7 @@ def binary(context: Context, node: ir.Node) -> Held:
     if node.op_type in ("Max", "Min"):
         operands = [build.convert(each, encoding) for each in operands]
     left, right = operands
-    if right.data is not None and right.dtype != left.dtype:  # Pow may have an integer exponent
-        right = build.constant(right.data.astype(left.dtype))
+    right = build.cast(right, left.dtype)  # Pow may have an integer exponent
     return Held(build.binary(_BINARY[node.op_type], left, right, encoding), order)
 
 
@@ -81,9 +80,14 @@ def predicate(context: Context, node: ir.Node) -> Held:
 
 
 def where(context: Context, node: ir.Node) -> Held:
-    operands, order = aligned(context, node)
-    shape = np.broadcast_shapes(*(each.shape for each in operands))
-    return Held(context.build.op("SELECT_V2", operands, shape, dtype=operands[1].dtype), order)
+    build, ((condition, chosen, other), order) = context.build, aligned(context, node)
+    if not chosen.is_plain:
+        shape = np.broadcast_shapes(condition.shape, chosen.shape, other.shape)
+        return Held(build.op("SELECT_V2", [condition, chosen, other], shape, dtype=chosen.dtype), order)
+    # SELECT_V2 has floats only. On integers, other + condition * (chosen - other) is exact.
+    condition, wide, other = (build.cast(each, np.int64) for each in (condition, chosen, other))
+    change = build.binary("MUL", condition, build.binary("SUB", wide, other))
+    return Held(build.cast(build.binary("ADD", change, other), chosen.dtype), order)
 
 
 def _of_one_operand(spell: Callable[[Context, ir.Node, Tensor], Tensor]) -> Spelling:
@@ -101,8 +105,7 @@ def unary(context: Context, node: ir.Node, x: Tensor) -> Tensor:
 
 @_of_one_operand
 def cast(context: Context, node: ir.Node, x: Tensor) -> Tensor:
-    dtype = ir.DataType(attribute(node, "to")).numpy()
-    return x if x.dtype == dtype else context.build.unary("CAST", x, dtype=dtype)
+    return context.build.cast(x, ir.DataType(attribute(node, "to")).numpy())
 
 
 @_of_one_operand

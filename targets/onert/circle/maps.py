@@ -16,7 +16,6 @@ from targets.onert.measures import per_channel_filters, sampling
 from targets.onert.windows import counts_padding, window_of
 
 SAME, VALID = 0, 1
-_LOWEST = float(np.finfo(np.float32).min)
 
 
 def conv(context: Context, node: ir.Node) -> Held:
@@ -60,7 +59,7 @@ def bias_for(context: Context, node: ir.Node, x: Tensor, weights: Tensor) -> Ten
 
 
 def max_pool(context: Context, node: ir.Node) -> Held:
-    return _pool(context, node, "MAX_POOL_2D", *_windowed(context, node, fill=_LOWEST))
+    return _pool(context, node, "MAX_POOL_2D", *_windowed(context, node, fill=-np.inf))
 
 
 def average_pool(context: Context, node: ir.Node) -> Held:

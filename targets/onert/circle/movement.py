@@ -97,17 +97,14 @@ def _from_the_front(build: Builder, indices: Tensor, size: int) -> Tensor:
     """GATHER returns wrong values for negative indices."""
     if indices.data is not None:
         return build.ints(indices.data % size)
-    if indices.dtype != np.int32:
-        indices = build.unary("CAST", indices, dtype=np.int32)
+    indices = build.cast(indices, np.int32)
     negative = build.binary("LESS", indices, build.number(0, indices), dtype=bool)
-    offsets = build.binary("MUL", build.unary("CAST", negative, dtype=np.int32), build.number(size, indices))
+    offsets = build.binary("MUL", build.cast(negative, np.int32), build.number(size, indices))
     return build.binary("ADD", indices, offsets)
 
 
 def pad(context: Context, node: ir.Node) -> Held:
-    held, fill, axes = context.read(node), constant(input_at(node, 2)), constant(input_at(node, 3))
-    pads = np.zeros((len(held.order), 2), int)
-    pads[slice(None) if axes is None else axes] = array_of(node.inputs[1]).reshape(2, -1).T
+    held, pads, fill = context.read(node), array_of(node.inputs[1]).reshape(2, -1).T, constant(input_at(node, 2))
     padded = context.build.pad(held.tensor, pads[list(held.order)].tolist(), 0.0 if fill is None else fill.item())
     return Held(padded, held.order)
 

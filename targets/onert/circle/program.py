@@ -20,6 +20,10 @@ class Tensor:
     data: Array | None = None
 
     @property
+    def is_plain(self) -> bool:
+        return self.encoding is None and self.dtype.kind != "f"
+
+    @property
     def kernel_type(self) -> str:
         """The column of the kernel table that the tensor falls under."""
         return self.dtype.name if self.dtype in (np.uint8, np.int8) else "fp32"
@@ -44,9 +48,9 @@ class Program:
     # The inputs that are NHWC where the ONNX model's are NCHW.
     channels_last: tuple[str, ...] = ()
 
-    def prune(self) -> None:
-        """Drop the operators that no output depends on."""
-        needed, kept = set(self.outputs), []
+    def prune(self, results: list[Tensor]) -> None:
+        """Drop the operators that none of these tensors depends on."""
+        needed, kept = set(results), []
         for operator in reversed(self.operators):
             if operator.output in needed:
                 needed.update(operator.inputs)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import onnx_ir as ir
-from circle_schema.v0_10.circle.TensorType import TensorType
 
 from targets import measures
 from targets.base.encoding import Encoding
 from targets.base.graph import attribute, input_at, shape_of
 from targets.base.types import code_range
-from targets.onert.circle.builder import Builder
+from targets.onert.circle.builder import SAFE_RANK, Builder
 from targets.onert.circle.context import Context, Held, Spelling
 from targets.onert.circle.elementwise import widened
 from targets.onert.circle.program import Tensor
@@ -24,6 +23,8 @@ _REDUCERS = {
     "ReduceSum": "SUM",
 }
 _ALONG_ROWS = {"LogSoftmax": "LOG_SOFTMAX", "LpNormalization": "L2_NORMALIZATION", "Softmax": "SOFTMAX"}
+# As the schema numbers the tensor types.
+_INT32 = 2
 
 
 def reduction(context: Context, node: ir.Node) -> Held:
@@ -44,8 +45,8 @@ def arg_extreme(context: Context, node: ir.Node) -> Held:
     position, shape = held.position(attribute(node, "axis")), held.tensor.shape
     kind, inputs = "ARG_MAX" if node.op_type == "ArgMax" else "ARG_MIN", [held.tensor, build.ints([position])]
     others = shape[:position] + shape[position + 1 :]
-    result = build.op(kind, inputs, others, dtype=np.int64, outputType=TensorType.INT64)
-    kept = build.reshape(result, (*others[:position], 1, *others[position:]))
+    result = build.op(kind, inputs, others, dtype=np.int32, outputType=_INT32)  # ACL has no int64
+    kept = build.reshape(build.cast(result, np.int64), (*others[:position], 1, *others[position:]))
     return _without(context, node, kept, held, [held.order[position]])
 
 
@@ -86,8 +87,13 @@ def normalization(context: Context, node: ir.Node) -> Held:
 def _reduce(build: Builder, kind: str, x: Tensor, positions: Sequence[int], encoding: Encoding | None = None) -> Tensor:
     """The reduced axes stay, with size 1."""
     shape = tuple(1 if position in positions else size for position, size in enumerate(x.shape))
-    if shape == x.shape:
+    count = math.prod(x.shape[position] for position in positions)
+    if count == 1:
         return x
+    if len(shape) > SAFE_RANK:
+        kept = [position for position in range(len(shape)) if position not in positions]
+        rows = build.reshape(build.transpose(x, [*kept, *sorted(positions)]), (math.prod(shape), count))
+        return build.reshape(_reduce(build, kind, rows, [1], encoding), shape)
     return build.op(kind, [x, build.ints(sorted(positions))], shape, encoding, keepDims=True)
 
 

@@ -1,5 +1,7 @@
 """From the planned ONNX graph to a Circle program that computes the same numbers."""
 
+from collections.abc import Sequence
+
 import onnx_ir as ir
 
 from targets.base.errors import UnsupportedError
@@ -21,9 +23,7 @@ def translate(model: ir.Model, plan: Plan, backend: str) -> Program:
     for node in model.graph:
         if node.outputs[0] not in context.values:  # else it was fused into the node before it
             _spell(context, node)
-    for value in model.graph.outputs:
-        program.outputs.append(_output(context, value))
-    program.prune()
+    program.outputs = _outputs(context, model.graph.outputs)
     return program
 
 
@@ -61,11 +61,16 @@ def _spell(context: Context, node: ir.Node) -> None:
         context.bind(value, held)
 
 
-def _output(context: Context, value: ir.Value) -> Tensor:
-    build, program = context.build, context.build.program
-    build.node_name, build.fallback = name_of(value), False
-    tensor = build.convert(context.arrange(context.held(value)), None)
-    if tensor.data is not None or tensor in (*program.inputs, *program.outputs):  # an output needs its own operator
-        tensor = build.move("RESHAPE", tensor, [build.ints(tensor.shape)], tensor.shape)
-    tensor.name = name_of(value)
-    return tensor
+def _outputs(context: Context, values: Sequence[ir.Value]) -> list[Tensor]:
+    """Each gets an operator to itself: onert overwrites an output that another operator reads."""
+    build, outputs = context.build, []
+    build.node_name, build.fallback = "output", False
+    tensors = [build.convert(context.arrange(context.held(value)), None) for value in values]
+    build.program.prune(tensors)
+    read = {tensor for operator in build.program.operators for tensor in operator.inputs}
+    for value, tensor in zip(values, tensors):
+        if tensor in read or tensor in build.program.inputs or tensor.data is not None or tensors.count(tensor) > 1:
+            tensor = build.move("RESHAPE", tensor, [build.ints(tensor.shape)], tensor.shape)
+        tensor.name = name_of(value)
+        outputs.append(tensor)
+    return outputs
