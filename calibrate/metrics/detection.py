@@ -21,11 +21,21 @@ _MOST_BOXES = 100
 
 @dataclass(frozen=True)
 class Boxes:
-    """Best first. `corners` are x1, y1, x2, y2."""
+    """`corners` are x1, y1, x2, y2. `table` has a score per class, or one for the class in `classes`."""
 
     corners: Array
-    scores: Array
+    table: Array
     classes: Array
+
+    @property
+    def scores(self) -> Array:
+        return self.table.max(1)
+
+    def scores_for(self, label: int) -> Array:
+        return self.table[:, label] if self.table.shape[1] > 1 else self.table[:, 0] * (self.classes == label)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.corners[rows], self.table[rows], self.classes[rows])
 
 
 @dataclass(frozen=True)
@@ -36,11 +46,9 @@ class Matches:
     classes: Array
     scores: Array
     hits: Array
-
-    @property
-    def matched(self) -> int:
-        """The true boxes that were found again, with at least half the confidence that made them true."""
-        return int((self.hits & (self.scores >= CONFIDENT / 2)).sum())
+    # The true boxes that are still there before suppression, with at least half the score that made them true.
+    # Unlike `hits`, this does not depend on which of two near-equal boxes or classes comes first.
+    matched: int
 
 
 @dataclass(frozen=True)
@@ -67,25 +75,32 @@ class Layout:
         return cls(name, kinds[name], scores, classes) if scores else None
 
     def match(self, expected: Feed, actual: Feed) -> Matches:
-        truth, found = self._decode(expected, expected, CONFIDENT), self._decode(actual, expected, _RANKED)
+        candidates = self._decode(actual, expected)
+        truth, found = _suppress(self._decode(expected, expected), CONFIDENT), _suppress(candidates, _RANKED)
         overlaps = iou(found.corners, truth.corners) * (found.classes[:, None] == truth.classes)
         hits = np.zeros(len(overlaps), bool)
         for index, row in enumerate(overlaps):
             if row.max(initial=0) >= _SAME_OBJECT:
                 hits[index] = True
                 overlaps[:, row.argmax()] = 0
-        return Matches(truth.classes, found.classes, found.scores, hits)
+        matched = sum(
+            (iou(box[None], candidates.corners[candidates.scores_for(label) >= CONFIDENT / 2]) >= _SAME_OBJECT).any()
+            for box, label in zip(truth.corners, truth.classes)
+        )
+        return Matches(truth.classes, found.classes, found.scores, hits, int(matched))
 
-    def _decode(self, outputs: Feed, guide: Feed, threshold: float) -> Boxes:
+    def _decode(self, outputs: Feed, guide: Feed) -> Boxes:
         """`guide` holds the fp32 outputs, whose values tell the conventions for both models."""
         boxes, fields, classes = self._columns(outputs)
         guide_boxes, guide_fields, _ = self._columns(guide)
         if not len(boxes):
-            return Boxes(boxes, np.zeros(0), np.zeros(0, np.int64))
+            return Boxes(boxes, np.zeros((0, 1)), np.zeros(0, np.int64))
         table = _class_scores(fields, guide_fields if len(guide_fields) else fields, packed=self.scores is None)
         if not (guide_boxes[:, 2:] >= guide_boxes[:, :2]).all():
             boxes = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2])
-        return _suppress(Boxes(boxes, table.max(1), table.argmax(1) if classes is None else classes), threshold)
+        if classes is not None:
+            return Boxes(boxes, table.max(1, keepdims=True), classes)
+        return Boxes(boxes, table, table.argmax(1))
 
     def _columns(self, outputs: Feed) -> tuple[Array, Array, Array | None]:
         rows = np.nan_to_num(self.kind.rows(outputs[self.boxes]))
@@ -114,17 +129,17 @@ def _class_scores(fields: Array, guide: Array, *, packed: bool) -> Array:
 
 
 def _suppress(boxes: Boxes, threshold: float) -> Boxes:
-    """Greedy non-maximum suppression within each class."""
-    order = np.argsort(-boxes.scores, kind="stable")[:_MOST_CANDIDATES]
-    order = order[boxes.scores[order] >= threshold]
+    """Greedy non-maximum suppression within each class. Best first, and none without an area."""
+    scores = boxes.scores * (boxes.corners[:, 2:] > boxes.corners[:, :2]).all(1)
+    order = np.argsort(-scores, kind="stable")[:_MOST_CANDIDATES]
+    order = order[scores[order] >= threshold]
     kept: list[int] = []
     while len(order) and len(kept) < _MOST_BOXES:
         best, order = order[0], order[1:]
         kept.append(best)
         overlaps = iou(boxes.corners[[best]], boxes.corners[order])[0]
         order = order[(overlaps < _SAME_OBJECT) | (boxes.classes[order] != boxes.classes[best])]
-    kept = [index for index in kept if (boxes.corners[index, 2:] > boxes.corners[index, :2]).all()]
-    return Boxes(boxes.corners[kept], boxes.scores[kept], boxes.classes[kept])
+    return boxes.take(np.array(kept, np.int64))
 
 
 def iou(first: Array, second: Array) -> Array:

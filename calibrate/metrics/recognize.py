@@ -26,9 +26,9 @@ EXAMPLES_WANTED = 8
 _MOVES = {"Cast", "Dropout", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Transpose"}
 _PASSED_THROUGH = _MOVES | {"GlobalAveragePool", "ReduceMean", "Resize", "Unsqueeze"}
 _AFFINE = {"Add", "Div", "Mul", "Sub"}
-_SCORE_WORDS = re.compile(r"logit|classif|lm_head|qa_outputs")
+_SCORE_WORDS = re.compile(r"(?<!pre_)logit|classif|lm_head|qa_outputs")
 _EMBEDDING_WORDS = re.compile(r"embed|hidden|pooler|feat|latent|project|pre_logits")
-_REGRESSION_WORDS = re.compile(r"box|regress|depth|coord|keypoint|landmark|heatmap")
+_REGRESSION_WORDS = re.compile(r"box|regress|depth(?!wise)|coord|keypoint|landmark|heatmap")
 _MOST_ROWS = 128
 _MOST_MASK_CLASSES = 256
 _FEWEST_ANCHORS = 16
@@ -204,15 +204,18 @@ def _recognize_rows(output: _Output, axis: int) -> OutputKind:
     if width == 1 or output.says(_REGRESSION_WORDS):
         return OutputKind("regression", "it is one number" if width == 1 else "by its name", axis)
     probabilities = _sums_to_one(rows)
+    # People put embedding layers where a `classifier` was, so at such a width the module's name is not enough.
+    embedding_width = width >= 64 and width % 16 == 0
+    named = bool(_SCORE_WORDS.search(output.name.lower())) and output.head in LINEAR_OPS
     if probabilities or output.head == "LogSoftmax":
         evidence = "it comes from a softmax"
     elif _EMBEDDING_WORDS.search(output.name.lower()):
         return OutputKind("embedding", "by its name", axis)
-    elif output.says(_SCORE_WORDS) and output.head != "Sigmoid":
+    elif named or (output.says(_SCORE_WORDS) and not embedding_width and output.head != "Sigmoid"):
         evidence = "by its name"
     elif output.head in LINEAR_OPS and not output.says(_EMBEDDING_WORDS) and _looks_like_logits(rows):
         evidence = "a linear layer picks one winner"
-    elif width >= 64 and width % 16 == 0 and output.head != "Sigmoid":
+    elif embedding_width and output.head != "Sigmoid":
         return OutputKind("embedding", "it is a wide vector with no winner", axis)
     elif output.head in LINEAR_OPS and task == "classes":
         return OutputKind(task, "a linear layer, but with no clear winner", axis, certain=False)

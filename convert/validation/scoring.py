@@ -123,8 +123,9 @@ def _measure(
     labelled = next((name for name, kind in kinds.items() if kind.task == "classes"), None)
     with np.errstate(all="ignore"):
         for name, kind in kinds.items():
-            pair = (without_padding(outputs[name], kind, sample.feed) for outputs in (sample.expected, sample.actual))
-            measured[name] = measure(kind, *pair, label=sample.label if name == labelled else None)
+            pair = sample.expected[name], sample.actual[name]
+            expected, actual = (without_padding(output, kind, sample.feed) for output in pair)
+            measured[name] = measure(kind, expected, actual, sample.label if name == labelled else None)
         layout = Layout.find(kinds, sample.expected)
         return sample, measured, {layout.boxes: layout.match(sample.expected, sample.actual)} if layout else {}
 

@@ -51,6 +51,15 @@ class _Series:
     def value(self, weights: Array) -> float:
         return self.finish(weights @ self.tops, weights @ self.bottoms) if weights @ self.present else math.nan
 
+    def interval(self) -> tuple[float, float] | None:
+        return bootstrap(self.value, len(self.present))
+
+    def share_interval(self) -> tuple[float, float]:
+        """The tokens or pixels of one sample are not independent, which the bootstrap allows for and Wilson not."""
+        ends = [100 * end for end in wilson(self.tops.sum(), self.bottoms.sum())]
+        ends += (self.interval() or ()) if self.bottoms.max() > 1 else ()
+        return min(ends), max(ends)
+
     def each(self) -> tuple[float | None, ...]:
         rows = zip(self.tops, self.bottoms, self.present)
         return tuple(rounded(self.finish(top, bottom)) if present else None for top, bottom, present in rows)
@@ -170,16 +179,12 @@ class Tally:
     def _score(self, name: str) -> Score:
         label, unit = _METRICS[name]
         series = self._series(name)
-        interval = None
-        if unit == "%" and name != "miou" and series.bottoms.max() == 1:
-            low, high = wilson(series.tops.sum(), series.bottoms.sum())
-            interval = 100 * low, 100 * high
         return Score(
             name=name,
             label=_AGREEMENT_LABELS.get(self.kind.task, label) if name == "agreement" else label,
             unit=unit,
             value=self._total(name),
-            interval=rounded_interval(interval or bootstrap(series.value, len(self._ratios))),
+            interval=rounded_interval(series.share_interval() if unit == "%" and name != "miou" else series.interval()),
             fp32=self._total(f"fp32_{name}") if self._has(f"fp32_{name}") else None,
         )
 

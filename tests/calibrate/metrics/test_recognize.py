@@ -43,7 +43,7 @@ def test_two_logits_are_known_by_their_steady_sum():
 @pytest.mark.parametrize("seed", range(10))
 def test_an_embedding_from_a_linear_layer_is_no_class_scores_even_with_outlier_dimensions(seed):
     rows = np.random.default_rng(seed).normal(size=(8, 512)) + 12 * np.eye(512)[7]
-    assert linear_head(rows, module="fc").task == "embedding"
+    assert linear_head(rows, module="classifier").task == "embedding"
 
 
 def test_a_regression_is_not_judged_as_class_scores():

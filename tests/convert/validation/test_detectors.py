@@ -84,3 +84,11 @@ def test_a_gate_with_no_box_to_measure_fails():
     assert not validation.broken
     assert "nothing to measure" in validation.failures[0]
     assert "finds no box" in validation.notes[0]
+
+
+def test_an_untrained_detector_whose_scores_are_a_toss_up_is_not_broken():
+    rng = np.random.default_rng(0)
+    expected = np.float32(np.vstack([rng.uniform(20, 600, (4, 3000)), rng.normal(0.5, 1e-4, (20, 3000))])[None])
+    actual = np.float32(expected + rng.normal(0, 1e-3, expected.shape))
+    validation = score([{"y": expected}], [{"y": actual}], {"y": OutputKind("detections", axis=-2)})
+    assert (validation.outputs[0].agreement, validation.broken) == (100, ())
