@@ -85,6 +85,8 @@ class Op(Strict):
     smallest_scale: dict[NumberType, float] = Field(default_factory=dict)
     # The result leaves the NPU unrounded when only the CPU or the caller reads it.
     float_output: bool = False
+    float_output_types: tuple[NumberType, ...] | None = None
+    float_output_when: tuple[Condition, ...] = ()
     native: str = ""
     source: Source = "table"
     note: str = ""

@@ -152,10 +152,12 @@ class _Builder:
 
     def _write(self, node: ir.Node, op: Op, type_: NumberType) -> list[Slot]:
         slots = []
+        in_scope = op.float_output_types is None or type_ in op.float_output_types
+        may_stay_float = op.float_output and in_scope and holds(self.target, node, op.float_output_when)
         for value in filter(is_float, node.outputs):
             leaves_npu = not any(map(self._rounding_type, value.consumers()))
             unread = not value.uses() and not value.is_graph_output()
-            if unread or name_of(value) in self.fused.inner or (op.float_output and leaves_npu):
+            if unread or name_of(value) in self.fused.inner or (may_stay_float and leaves_npu):
                 continue
             slot = self.produced[value] = self._new_slot(value, self.target.activation_grid(type_))
             self.group_of[slot].clamp = self.fused.clamped.get(name_of(value))

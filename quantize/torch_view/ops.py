@@ -188,7 +188,9 @@ def _resize(node: ir.Node) -> Function | None:
     options: dict[str, Any]
     if before[:2] != after[:2] or len(before) != 4 or attribute(node, "antialias"):
         return None
-    if (how == ("nearest", "asymmetric") and attribute(node, "nearest_mode") == "floor") or (how == ("nearest", "half_pixel") and whole and attribute(node, "nearest_mode").startswith("round")):
+    if (how == ("nearest", "asymmetric") and attribute(node, "nearest_mode") == "floor") or (
+        how == ("nearest", "half_pixel") and whole and attribute(node, "nearest_mode").startswith("round")
+    ):
         options = {"mode": "nearest"}
     elif how[0] != "nearest" and how[1] in ("half_pixel", "pytorch_half_pixel", "align_corners"):
         options = {"mode": f"bi{how[0]}", "align_corners": how[1] == "align_corners"}

@@ -24,10 +24,10 @@ class ToolchainError(ConvertError):
 
 def suggestion(value: str, choices: Iterable[str]) -> str:
     """The sentences that follow a complaint about `value`: the nearest choice, and all of them if few."""
-    known = list(choices)
+    known = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(value.lower(), known, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return hint + (f" Choose from: {', '.join(known)}." if 0 < len(known) <= MOST_CHOICES_LISTED else "")
+    hint = f" Did you mean {known[nearest[0]]!r}?" if nearest else ""
+    return hint + (f" Choose from: {', '.join(known.values())}." if 0 < len(known) <= MOST_CHOICES_LISTED else "")
 
 
 def unknown(kind: str, value: str, choices: Iterable[str]) -> InputError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -52,7 +52,7 @@ def _refuse_endless(data: Any, path: Path) -> None:
     raise InputError(f"{path} expands to over {MOST_VALUES:,} values, the limit for a YAML file. Use fewer aliases.")
 
 
-def write_yaml(data: Any, path: Path) -> None:
+def write_yaml(data: Any, path: Path | TextIO) -> None:
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style = False
     yaml.representer.sort_base_mapping_type_on_output = False
