@@ -1,7 +1,10 @@
 """hb_mapper's `config.yaml`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
+
+from ruamel.yaml import YAML
 
 from targets.base.errors import UnsupportedError
 from targets.base.graph import name_of, shape_of
@@ -13,6 +16,13 @@ CONFIG_FILE = "config.yaml"
 BUILD_FOLDER = "build"
 PREFIX = "model"
 DEPLOYMENT_LEVEL = "O3"
+
+
+def write_config(settings: dict[str, Any], folder: Path) -> None:
+    """As YAML 1.1, which hb_mapper reads, and in which a bare `ON` would be a boolean."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.version, yaml.default_flow_style, yaml.allow_unicode, yaml.width = (1, 1), False, False, 4096
+    yaml.dump(settings, folder / CONFIG_FILE)
 
 
 def image_inputs(handover: Handover) -> dict[str, Pixels]:

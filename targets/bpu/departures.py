@@ -1,9 +1,10 @@
 """Reads what hb_mapper did from its log and compares that with what was handed over."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from targets.base.types import code_range
 from targets.bpu.sheet import Expected
@@ -11,8 +12,8 @@ from targets.bpu.sheet import Expected
 _ROW = re.compile(r"^(\S+)\s+(BPU|CPU)\s+(id\(\d+\)|--)\s+(\S+)(.*)$", re.MULTILINE)
 # The log prints six significant digits.
 _THRESHOLD_TOLERANCE = 1e-4
-# These move no data, and hb_mapper lists them under the CPU wherever they touch it or the caller.
-_FREE_OPS = {"Reshape"}
+# hb_mapper lists a Reshape at the edge of a subgraph under the CPU, and widens the result of an ArgMax there.
+_FREE_OPS = {"Cast", "Reshape"}
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,12 @@ def _origin(name: str, expectations: Mapping[str, Expected]) -> Expected | None:
 
 
 def _changes(row: Row, expected: Expected) -> Iterator[str]:
+    """hb_mapper may swap the operands of a sum or product, so any of the planned ones will do."""
+    planned = [each for each in expected.reads if each.axis is None and each.type != "int32"]
+    thresholds = [each.scale.item() * code_range(each.type)[1] for each in planned]
     if expected.on_cpu:
         yield f"{expected.node}: hb_mapper quantizes {row.op}, which was validated in float"
-    elif expected.reads is not None and row.type in ("int8", "int16") and row.type != expected.reads.type:
-        yield f"{expected.node}: hb_mapper gives it {row.type} input instead of {expected.reads.type}"
-    elif expected.reads is not None and row.threshold is not None:
-        planned = expected.reads.scale.item() * code_range(expected.reads.type)[1]
-        if not math.isclose(row.threshold, planned, rel_tol=_THRESHOLD_TOLERANCE):
-            yield f"{expected.node}: hb_mapper changed the input's threshold from {planned:.6g} to {row.threshold:.6g}"
+    elif planned and row.type in ("int8", "int16") and row.type not in {each.type for each in planned}:
+        yield f"{expected.node}: hb_mapper gives it {row.type} input instead of {planned[0].type}"
+    elif planned and row.threshold and not np.isclose(thresholds, row.threshold, _THRESHOLD_TOLERANCE, 0).any():
+        yield f"{expected.node}: hb_mapper changed its threshold from {thresholds[0]:.6g} to {row.threshold:.6g}"

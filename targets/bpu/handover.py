@@ -4,11 +4,10 @@ from itertools import islice
 from pathlib import Path
 
 from targets.base.graph import name_of
+from targets.base.pixels import denormalized
 from targets.base.runtime import save_model
-from targets.base.yaml_file import write_yaml
 from targets.bpu.chip import Chip
-from targets.bpu.config import CONFIG_FILE, MODEL_FILE, config, image_inputs
-from targets.bpu.pixels import denormalized
+from targets.bpu.config import CONFIG_FILE, MODEL_FILE, config, image_inputs, write_config
 from targets.bpu.spelling import Spelt, spell
 from targets.plan import Plan
 from targets.vendor import Handover, Written
@@ -33,7 +32,8 @@ def write(handover: Handover, folder: Path) -> Written:
         notes.append(
             "The board's CPU has to normalize each picture. With --input-type nv12 the BPU takes camera frames."
         )
-    return Written(" ".join(["hb_mapper", *ARGUMENTS]), tuple(notes))
+    channels_last = () if handover.input_type == "nv12" else tuple(image_inputs(handover))
+    return Written(" ".join(["hb_mapper", *ARGUMENTS]), tuple(notes), channels_last)
 
 
 def with_our_scales(handover: Handover) -> Spelt:
@@ -41,7 +41,7 @@ def with_our_scales(handover: Handover) -> Spelt:
 
 
 def _write_route(handover: Handover, spelt: Spelt, calibration: dict[str, str], folder: Path) -> None:
-    write_yaml(config(handover, spelt.cpu_nodes, calibration), folder / CONFIG_FILE)
+    write_config(config(handover, spelt.cpu_nodes, calibration), folder)
     save_model(spelt.model, folder / MODEL_FILE)
 
 

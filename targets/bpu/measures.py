@@ -7,7 +7,17 @@ import numpy as np
 import onnx_ir as ir
 
 from targets import measures as common
-from targets.base.graph import attribute, input_at, is_constant, only_reader, operand, shape_of, silu_parts, size_of
+from targets.base.graph import (
+    attribute,
+    constant,
+    input_at,
+    is_constant,
+    only_reader,
+    operand,
+    shape_of,
+    silu_parts,
+    size_of,
+)
 from targets.bpu import opset11
 from targets.bpu.lookup import UNARY_OPS
 
@@ -26,6 +36,11 @@ def _result(node: ir.Node) -> tuple[int, ...]:
 def _aligned(node: ir.Node) -> list[tuple[int, ...]]:
     """The operands' shapes at the result's rank."""
     return [(1,) * (len(_result(node)) - len(shape_of(value))) + shape_of(value) for value in node.inputs]
+
+
+def _computed(node: ir.Node) -> list[tuple[int, ...]]:
+    """The same without the constants, which the hand-over repeats as far as the chip needs."""
+    return [shape for shape, value in zip(_aligned(node), node.inputs) if not is_constant(value)]
 
 
 def _ratio(pair: tuple[float, ...]) -> float | None:
@@ -91,7 +106,7 @@ def channels_per_group(node: ir.Node) -> int:
 
 
 def dilated(node: ir.Node) -> bool:
-    return max(common.dilation(node)) > 1
+    return max(common.dilation(node), default=1) > 1
 
 
 def plain_convolution(node: ir.Node) -> bool:
@@ -168,10 +183,10 @@ def adds_equal_maps(node: ir.Node) -> bool:
 
 def broadcast(node: ir.Node) -> str:
     """What the smaller operand is: "none", "scalar", "channel", "other", or "mutual" if both are enlarged."""
-    smaller = [shape for shape in _aligned(node) if shape != _result(node)]
+    smaller = [shape for shape in _computed(node) if shape != _result(node)]
     if len(smaller) != 1:
         return "mutual" if smaller else "none"
-    return _layout(smaller[0])
+    return "mutual" if len(_computed(node)) == 1 else _layout(smaller[0])
 
 
 def _layout(shape: tuple[int, ...]) -> str:
@@ -179,11 +194,13 @@ def _layout(shape: tuple[int, ...]) -> str:
 
 
 def broadcast_rank(node: ir.Node) -> int | None:
-    return None if broadcast(node) in ("none", "scalar") else result_rank(node)
+    return (
+        None if all(shape == _result(node) or math.prod(shape) == 1 for shape in _aligned(node)) else result_rank(node)
+    )
 
 
 def broadcasts_the_batch(node: ir.Node) -> bool:
-    return len({shape[:1] for shape in _aligned(node)}) > 1
+    return any(shape[:1] != _result(node)[:1] for shape in _computed(node))
 
 
 def merged_rank(node: ir.Node) -> int:
@@ -193,7 +210,7 @@ def merged_rank(node: ir.Node) -> int:
 
 
 def slope_layout(node: ir.Node) -> str:
-    return "map" if broadcast(node) == "none" and size_of(node.inputs[1]) > 1 else _layout(_aligned(node)[1])
+    return "map" if _aligned(node)[1] == _result(node) else _layout(_aligned(node)[1])
 
 
 # MatMul
@@ -238,12 +255,37 @@ def height_factor_over_width_factor(node: ir.Node) -> float | None:
     return _ratio(common.resize_factors(node))
 
 
+def scales_give_whole_sizes(node: ir.Node) -> bool:
+    """The BPU works from the sizes, and ONNX from the scales where they are given."""
+    scales = constant(input_at(node, 2))
+    if scales is None or not scales.size:
+        return True
+    return bool(
+        np.allclose(scales, np.take(common.resize_factors(node), attribute(node, "axes") or range(len(scales))))
+    )
+
+
+def steps_in_256ths(node: ir.Node) -> bool:
+    ends = int(attribute(node, "coordinate_transformation_mode") == "align_corners")
+    sizes = zip(common.map_size(node), _result(node)[2:])
+    return all(256 * (before - ends) % max(after - ends, 1) == 0 for before, after in sizes)
+
+
+def slice_step(node: ir.Node) -> tuple[int, ...] | None:
+    steps = constant(input_at(node, 4))
+    return None if steps is None else tuple(steps.tolist())
+
+
 def repeats_pixels(node: ir.Node) -> bool:
     """A nearest Resize by whole factors fills each block with one pixel, which is all that the BPU can do."""
     coordinates, rounding = attribute(node, "coordinate_transformation_mode"), attribute(node, "nearest_mode")
     if coordinates == "asymmetric":
         return bool(rounding == "floor" or (rounding == "round_prefer_floor" and max(common.resize_factors(node)) <= 2))
     return "half_pixel" in coordinates and bool(rounding.startswith("round"))
+
+
+def channels_past_a_multiple_of_four(node: ir.Node) -> int:
+    return _result(node)[1] % 4
 
 
 def enlarged_axis_count(node: ir.Node) -> int:

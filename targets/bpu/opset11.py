@@ -11,7 +11,7 @@ import onnx_ir as ir
 from targets.base import graph
 from targets.base.graph import attribute, constant, input_at, shape_of
 from targets.bpu.sheet import OPSET, Sheet
-from targets.measures import axis, rank, reduced_axes
+from targets.measures import axis, constant_parameters, rank, reduced_axes, static_shapes
 
 Inputs = Sequence[ir.Value | None]
 Speller = Callable[[Sheet, ir.Node, Inputs], ir.Value | Sequence[ir.Value]]
@@ -164,21 +164,51 @@ def _gelu(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value:
     return sheet.op("Mul", sheet.op("Mul", x, sheet.op("Add", error, sheet.const(1))), sheet.const(0.5))
 
 
+def _mish(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value:
+    return sheet.op("Mul", inputs[0], sheet.op("Tanh", sheet.op("Softplus", inputs[0])))
+
+
+def _celu(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value:
+    alpha = attribute(node, "alpha")
+    return sheet.op("Mul", sheet.op("Elu", sheet.op("Div", inputs[0], sheet.const(alpha))), sheet.const(alpha))
+
+
+def _slice_ranges(node: ir.Node) -> dict[int, range]:
+    """Of a Slice with constant parameters: the indices that it takes, by axis."""
+    shape, given = shape_of(node.inputs[0]), [constant(input_at(node, index)) for index in range(1, 5)]
+    count = graph.size_of(node.inputs[1])
+    defaults = ([], [], range(count), [1] * count)
+    starts, ends, axes, steps = (default if each is None else each.tolist() for each, default in zip(given, defaults))
+    return {a % len(shape): range(shape[a])[start:end:step] for start, end, a, step in zip(starts, ends, axes, steps)}
+
+
+def _slice(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value | Sequence[ir.Value]:
+    """hb_mapper wants bounds that lie inside the tensor."""
+    ranges = _slice_ranges(node) if constant_parameters(node) and static_shapes(node) else {}
+    if not ranges or any(each.step < 0 for each in ranges.values()):
+        return _same(sheet, node, inputs)
+    columns = zip(*((each.start, each.stop, along, each.step) for along, each in ranges.items()))
+    return sheet.op("Slice", inputs[0], *map(sheet.ints, columns))
+
+
 def _negated(opposite: str) -> Speller:
     return lambda sheet, node, inputs: sheet.op("Not", sheet.op(opposite, *inputs))
 
 
 _LATER_INPUTS = {"Pad": 3, "Resize": 2, "Split": 1, "Squeeze": 1, "Unsqueeze": 1}
 _SPELLERS: dict[str, Speller] = {
+    "Celu": _celu,
     "Clip": _clip,
     "Gelu": _gelu,
     "GreaterOrEqual": _negated("Less"),
     "HardSwish": _hard_swish,
     "LessOrEqual": _negated("Greater"),
     "LogSoftmax": _softmax,
+    "Mish": _mish,
     "Pad": _pad,
     "Reshape": _reshape,
     "Resize": _resize,
+    "Slice": _slice,
     "Softmax": _softmax,
     "Split": _split,
     "Squeeze": _reshape,

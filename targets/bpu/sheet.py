@@ -26,8 +26,8 @@ class Expected:
     # The node's name in the validated model.
     node: str
     on_cpu: bool = False
-    # Of the first input.
-    reads: Encoding | None = None
+    # The encodings of its inputs, weights and bias included.
+    reads: tuple[Encoding, ...] = ()
 
 
 class Sheet:

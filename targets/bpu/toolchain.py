@@ -14,15 +14,23 @@ import onnx_ir as ir
 from targets.base.encoding import Array
 from targets.base.errors import ToolchainError, unknown
 from targets.base.graph import name_of, shape_of
+from targets.base.pixels import RGB_TO_YUV, denormalized
 from targets.base.runtime import Feed, core_count
 from targets.base.tool import run_tool, telling_lines
-from targets.base.yaml_file import read_yaml, write_yaml
-from targets.bpu.config import BUILD_FOLDER, CONFIG_FILE, DEPLOYMENT_LEVEL, MODEL_FILE, PREFIX, image_inputs
+from targets.base.yaml_file import read_yaml
+from targets.bpu.config import (
+    BUILD_FOLDER,
+    CONFIG_FILE,
+    DEPLOYMENT_LEVEL,
+    MODEL_FILE,
+    PREFIX,
+    image_inputs,
+    write_config,
+)
 from targets.bpu.departures import count_subgraphs, departures, read_rows
 from targets.bpu.handover import ARGUMENTS, PROVEN_VERSION, VENDOR_CALIBRATED, with_our_scales
-from targets.bpu.pixels import chip_codes
 from targets.schema import Target
-from targets.vendor import Build, Handover
+from targets.vendor import Build, Handover, Pixels
 
 PROGRAM_SETTING = "NPU_CONVERT_HB_MAPPER"
 LEVEL_SETTING = "NPU_CONVERT_HB_LEVEL"
@@ -109,7 +117,7 @@ def compile_model(folder: Path, scratch: Path, level: str) -> str:
     # hb_mapper passes paths to a shell unquoted, so it works in a folder whose name we choose.
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        write_yaml(settings, work / CONFIG_FILE)
+        write_config(settings, work)
         for path in folder.glob(f"{MODEL_FILE}*"):
             shutil.copyfile(path, work / path.name)
         log = run_tool("hb_mapper", [program(), *ARGUMENTS], work, environment=environment())
@@ -148,8 +156,19 @@ def _given(handover: Handover, feed: Feed, name: str, shape: tuple[int, ...]) ->
     pixels = image_inputs(handover).get(name)
     if pixels is None:
         return feed[name]
-    codes = chip_codes(feed[name], pixels, handover.input_type)
+    codes = _chip_codes(feed[name], pixels, handover.input_type)
     return codes if codes.shape[1:] == shape[1:] else codes.transpose(0, 2, 3, 1)
+
+
+def _chip_codes(tensor: Array, pixels: Pixels, input_type: str) -> Array:
+    """NCHW int8, as the first BPU node sees them. For nv12 that is YUV with the chroma at full size."""
+    image = denormalized(tensor, pixels)
+    if pixels.order != "gray":
+        if (pixels.order == "bgr") != (input_type == "bgr"):
+            image = image[:, ::-1]
+        if input_type == "nv12":
+            image = np.einsum("oc,nchw->nohw", RGB_TO_YUV, image) + np.reshape([0, 128, 128], (3, 1, 1))
+    return np.asarray(np.clip(np.rint(image), 0, 255) - 128, np.int8)
 
 
 def _like(value: ir.Value, array: Array) -> Array:

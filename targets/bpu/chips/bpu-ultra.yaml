@@ -25,6 +25,8 @@ lowerings:
     - dilation_as_zeros
     - large_kernel_in_parts
     - conv_transpose_as_conv
+    - space_to_depth_as_conv
+    - prelu_as_residual
     - matmul_as_gemm
     - neg_as_mul
     - div_as_mul

@@ -47,12 +47,15 @@ lowerings:
     - pool_as_depthwise_conv
     - channel_affine_as_conv
     - conv_before_add
+    - linear_resize_as_conv
   when_refused:
     - conv1d_as_conv2d
     - max_pool_in_stages
     - dilation_as_zeros
     - large_kernel_in_parts
     - conv_transpose_as_conv
+    - space_to_depth_as_conv
+    - prelu_as_residual
     - matmul_as_gemm
     - matmul_as_conv
     - sub_as_add

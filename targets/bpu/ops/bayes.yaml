@@ -3,31 +3,25 @@ version: 1
 extends: cpu
 
 groups:
-  - ops: [Add, ArgMax, ArgMin, Concat, Conv, ConvTranspose, Expand, Flatten, Gather, Gemm, MatMul, Max, MaxPool, Mul, Pad,
+  - ops: [Add, ArgMax, ArgMin, Concat, Conv, Expand, Flatten, Gather, Gemm, MatMul, Max, MaxPool, Mul, Pad,
           ReduceMax, ReduceMean, ReduceSum, Reshape, Slice, Split, Squeeze, Sub, Tile, Transpose, Unsqueeze]
     types: [int8, int16]
-  - ops: [AveragePool, DepthToSpace, GlobalAveragePool, GlobalMaxPool, Resize, SpaceToDepth]
+  - ops: [ConvTranspose, DepthToSpace, GlobalMaxPool, Resize, SpaceToDepth]
     types: [int8]
 
-  - ops: [Abs, Atan, Ceil, Clip, Cos, Elu, Exp, Floor, HardSigmoid, LeakyRelu, Log, Pow, Reciprocal, Relu, Sigmoid, Sin,
+  - ops: [Abs, Atan, Clip, Cos, Elu, Exp, HardSigmoid, LeakyRelu, Log, Pow, Reciprocal, Relu, Sigmoid, Sin,
           Softplus, Sqrt, Tanh]
     types: [int8, int16]
-  - ops: [Acos, Acosh, Asin, Asinh, Atanh, Cosh, Erf, Gelu, HardSwish, Round, Selu, Sign, Silu, Sinh, Softsign, Tan]
+  - ops: [Acos, Acosh, Asin, Asinh, Atanh, Cosh, Erf, Gelu, HardSwish, Selu, Silu, Sinh, Softsign, Tan]
     types: [int8, int16]
     source: compiler
     note: Runs as a lookup table.
-  - ops: [Celu, Mish, Neg, Shrink, ThresholdedRelu]
+  - ops: [Ceil, Celu, Floor, Mish, Neg, Round, Sign, ThresholdedRelu]
     types: [int8]
     source: compiler
-    note: Runs as a lookup table.
+    note: Runs as an int8 lookup table. An int16 table interpolates, which would blur a step.
   - ops: [Gelu]
     limits: [{of: approximate, one_of: [none], types: [int16], source: compiler}]
-  - ops: [PRelu]
-    types: [int8]
-    limits: [{of: rank, one_of: [4]}, {of: slope_layout, one_of: [scalar, channel]}, {of: constant_second_input, one_of: [true]}]
-    ports: [{index: 1, store: float}]
-    source: compiler
-    note: Runs on the BPU.
 
   - ops: [Conv]
     limits:
@@ -43,6 +37,7 @@ groups:
   - ops: [Gemm]
     limits: [{of: features_per_pixel, max: 8192}, {of: output_channels, max: 8192}]
   - ops: [ConvTranspose]
+    float_output: false
     limits:
       - {of: batch, max: 128}
       - {of: channels, max: 2048}
@@ -54,7 +49,7 @@ groups:
       - {of: stride, max: 14}
       - {of: largest_stride, min: 2}
       - {of: dilation, max: 1, source: docs}
-  - ops: [AveragePool, MaxPool]
+  - ops: [MaxPool]
     limits: [{of: kernel, max: 256}, {of: stride, max: 256}, {of: padding, max: 256}]
   - ops: [GlobalMaxPool]
     limits: [{of: map_size, max: 256}]
@@ -89,12 +84,6 @@ groups:
   - ops: [ReduceMax]
     limits: [{of: reduced_size, max: 8192}]
 
-  - ops: [BatchNormalization, Constant, ConstantOfShape, Dropout, Shape, Size, Sum, Upsample]
-    source: compiler
-    note: Reaches the BPU by being folded away or rewritten as other ops.
-  - ops: [Div, LSTM]
-    source: compiler
-    note: hb_mapper splits it into ops whose scales cannot be given. It reaches the BPU only where we split it first.
   - ops: [Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Min, Softmax]
     source: compiler
     note: On the CPU by default.

@@ -18,7 +18,7 @@ groups:
           Squeeze, Sub, Sum, Tan, Tanh, ThresholdedRelu, Tile, TopK, Transpose, Unsqueeze, Upsample, Where]
 
   # The vendor lists these for the CPU, with a star: its runtime does not have them.
-  - ops: [BitShift, Celu, Compress, ConcatFromSequence, ConvInteger, Det, DynamicQuantizeLinear, Einsum, GridSample,
+  - ops: [BitShift, Compress, ConcatFromSequence, ConvInteger, Det, DynamicQuantizeLinear, Einsum, GridSample,
           Hardmax, If, IsInf, IsNaN, Loop, MatMulInteger, Mean, MeanVarianceNormalization, Multinomial, QLinearConv,
           QLinearMatMul, RandomNormal, RandomNormalLike, Scan, Scatter, SequenceAt, SequenceConstruct, SequenceEmpty,
           SequenceErase, SequenceInsert, SequenceLength, Shrink, SplitToSequence, StringNormalizer, TfIdfVectorizer,
@@ -30,8 +30,9 @@ groups:
   - ops: [Mod]
     source: compiler
     note: Starred, but it builds.
-  - ops: [Mish]
-    fallback: false
+  - ops: [Celu, Gelu, HardSwish, Mish, Silu]
+    source: compiler
+    note: Opset 11 lacks it, so the CPU runs its parts.
 
   - ops: [Add, And, Div, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Max, Min, Mul, Or, Pow, Sub]
     fallback_limits: [{of: broadcast_rank, max: 5}]
@@ -74,15 +75,21 @@ groups:
     float_output: true
     ports: [{index: 2, store: bias}]
     limits: [{of: constant_parameters, one_of: [true]}]
+  # With int16 input hb_mapper would coarsen the weights or cut the input to int8. A dilated Conv stops its compiler.
+  - ops: [Conv, ConvTranspose, Gemm]
+    float_output_types: [int8]
+    float_output_when: [{of: dilated, one_of: [false]}]
   - ops: [Gemm]
     limits: [{of: plain_layer, one_of: [true], message: "a Gemm needs alpha and beta of 1, no transA and one bias per output"}]
-  - ops: [AveragePool, Conv, ConvTranspose, DepthToSpace, GlobalAveragePool, GlobalMaxPool, MaxPool, Resize, SpaceToDepth]
+  - ops: [Conv, ConvTranspose, DepthToSpace, GlobalMaxPool, MaxPool, Resize, SpaceToDepth]
     limits: [{of: rank, one_of: [4]}]
-  - ops: [AveragePool, Concat, DepthToSpace, Expand, Flatten, Gather, GatherElements, GlobalAveragePool, GlobalMaxPool, Max,
+  - ops: [Concat, DepthToSpace, Expand, Flatten, Gather, GatherElements, GlobalMaxPool, Max,
           MaxPool, Pad, ReduceMax, Reshape, Resize, Slice, SpaceToDepth, Split, Squeeze, Tile, Transpose, Unsqueeze]
     tied: true
   - ops: [Clip, Pad, Pow, Slice]
     limits: [{of: constant_parameters, one_of: [true]}]
+  - ops: [Slice]
+    limits: [{of: slice_step, min: 1, max: 256, source: compiler}]
   - ops: [Pow]
     limits: [{of: second_input_size, max: 1}]
   - ops: [DepthToSpace, SpaceToDepth]
@@ -100,3 +107,17 @@ groups:
       - {of: coordinate_transformation_mode, one_of: [half_pixel, pytorch_half_pixel, asymmetric, align_corners],
          source: compiler}
       - {of: repeats_pixels, one_of: [true], when: *nearest, source: compiler}
+      - {of: scales_give_whole_sizes, one_of: [true], source: compiler}
+
+  - ops: [AveragePool, GlobalAveragePool]
+    source: compiler
+    note: Runs as a depthwise Conv. The chip's own op rounds at the input's scale and always counts the padding.
+  - ops: [PRelu]
+    source: compiler
+    note: Runs as a lookup table and a residual layer. The chip's own op rounds its slopes coarsely.
+  - ops: [BatchNormalization, Constant, ConstantOfShape, Dropout, Shape, Size, Sum, Upsample]
+    source: compiler
+    note: Reaches the BPU by being folded away or rewritten as other ops.
+  - ops: [Div, LSTM]
+    source: compiler
+    note: hb_mapper splits it into ops whose scales cannot be given. It reaches the BPU only where we split it first.

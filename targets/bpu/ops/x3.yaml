@@ -3,8 +3,8 @@ version: 1
 extends: cpu
 
 groups:
-  - ops: [Add, ArgMax, AveragePool, Concat, Conv, ConvTranspose, DepthToSpace, Gemm, GlobalAveragePool,
-          GlobalMaxPool, MaxPool, Mul, PRelu, Pad, Resize, Slice, SpaceToDepth, Split]
+  - ops: [Add, ArgMax, Concat, Conv, ConvTranspose, DepthToSpace, Gemm, GlobalMaxPool, MaxPool, Mul,
+          Pad, Resize, Slice, SpaceToDepth, Split]
     types: [int8]
 
   - ops: [Clip, Cos, Exp, LeakyRelu, Pow, Reciprocal, Relu, Sigmoid, Sin, Softplus, Sqrt, Tanh]
@@ -14,7 +14,7 @@ groups:
     source: compiler
     note: The table's limit of 8192 values does not apply.
   - ops: [Abs, Acos, Acosh, Asin, Asinh, Atan, Atanh, Ceil, Celu, Cosh, Elu, Erf, Floor, Gelu, HardSigmoid, HardSwish, Log,
-          Mish, Neg, Round, Selu, Shrink, Sign, Silu, Sinh, Softsign, Tan, ThresholdedRelu]
+          Mish, Neg, Round, Selu, Sign, Silu, Sinh, Softsign, Tan, ThresholdedRelu]
     types: [int8]
     limits: [{of: rank, one_of: [2, 4]}]
     source: compiler
@@ -37,14 +37,10 @@ groups:
       - {of: stride, one_of: [2, 4], source: docs}
       - {of: height_stride_over_width_stride, max: 1}
       - {of: dilation, max: 1}
+      - {of: output_padding, max: 0, source: compiler}
   - ops: [Gemm]
     limits:
-      - {of: features_per_pixel, max: 16384}
-  - ops: [AveragePool]
-    limits: [{of: kernel, max: 7}, {of: stride, max: 185, source: docs}]
-  - ops: [GlobalAveragePool]
-    limits:
-      - {of: map_size, max: 7, source: compiler, note: "Larger maps are pooled in stages, whose scales we must give."}
+      - {of: features_per_pixel, max: 4096, source: compiler, note: "It is handed over as a Conv."}
   - ops: [GlobalMaxPool]
     limits: [{of: map_size, max: 1024}]
   - ops: [MaxPool]
@@ -53,16 +49,20 @@ groups:
     limits: [{of: rank, one_of: [2, 4]}, {of: channels, max: 2048}]
   - ops: [Add]
     limits:
-      - {of: adds_equal_maps, one_of: [true], source: compiler,
-         message: "bpu-x3 adds only two computed tensors of one shape: its other sums round their scales coarsely"}
+      - {of: broadcast, one_of: [none], source: compiler,
+         message: "bpu-x3 adds only tensors of one shape: its other sums round their scales coarsely"}
   - ops: [Mul]
     limits:
       - {of: broadcast, one_of: [none, channel, scalar]}
-      - {of: broadcast, one_of: [none, channel], when: [{of: constant_operands, min: 1}], source: compiler}
-  - ops: [PRelu]
-    tied: true
-    limits: [{of: rank, one_of: [4]}, {of: slope_layout, one_of: [scalar, channel]}, {of: constant_second_input, one_of: [true]}]
-    ports: [{index: 1, store: float}]
+      - {of: broadcasts_the_batch, one_of: [false]}
+  - ops: [Resize]
+    limits:
+      - {of: steps_in_256ths, one_of: [true], when: &linear [{of: mode, one_of: [linear]}], source: compiler,
+         message: "bpu-x3 steps through a linear Resize in 256ths of a pixel, which would shift this one"}
+      - {unchecked: "the chip truncates a linear Resize, by up to two codes that are not simulated", when: *linear,
+         source: compiler}
+  - ops: [DepthToSpace]
+    limits: [{of: channels_past_a_multiple_of_four, max: 0, source: compiler}]
   - ops: [ArgMax]
     limits: [{of: rank, one_of: [4]}, {of: axis, one_of: [1]}, {of: input_channels, max: 64}]
   - ops: [Pad]
@@ -82,12 +82,9 @@ groups:
       - {of: keeps_the_layout, one_of: [true], source: compiler,
          message: "bpu-x3 rearranges a tensor only before a Gemm or in a channel shuffle"}
 
-  - ops: [BatchNormalization, Constant, ConstantOfShape, Dropout, MatMul, ReduceMean, Shape, Size, Sum, Upsample]
+  - ops: [MatMul, ReduceMean]
     source: compiler
-    note: Reaches the BPU by being folded away or rewritten as other ops.
-  - ops: [Div, LSTM]
-    source: compiler
-    note: hb_mapper splits it into ops whose scales cannot be given. It reaches the BPU only where we split it first.
+    note: Reaches the BPU as a Conv, which a constant matrix or a mean over height and width becomes.
   - ops: [Softmax]
     source: compiler
     note: On the CPU by default, and with given scales also on request.

@@ -5,7 +5,5 @@ extends: bayes
 groups:
   - ops: [Conv]
     limits: [{of: filter_size, max: 32767, source: docs}]
-  - ops: [AveragePool]
-    limits: [{of: kernel_area, min: 2, max: 8192, source: docs}]
   - ops: [ArgMax, ArgMin]
     limits: [{of: input_channels, max: 8191, source: docs}]
