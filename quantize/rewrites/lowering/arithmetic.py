@@ -11,6 +11,8 @@ from targets.base.encoding import Array
 from targets.base.graph import constant, is_constant, is_float, operand, shape_of
 from targets.base.rewrite import Edit, Replacement, rule
 
+_COMPARABLE = (ir.DataType.FLOAT, ir.DataType.INT32, ir.DataType.INT64)
+
 
 def _as_maps(edit: Edit, value: ir.Value) -> ir.Value:
     """A tensor as NCHW, with its first two axes kept."""
@@ -43,6 +45,8 @@ def channel_affine_as_conv(node: ir.Node, edit: Edit) -> Replacement:
     if len(shape) < 2 or (found := affine_of(node)) is None:
         return None
     x, affine = found
+    if len(shape) != 4 and max(affine.scale.size, affine.shift.size) == 1:
+        return None  # not worth two Reshapes
     scale, shift = (per_channel(each, shape, 1) for each in (affine.scale, affine.shift))
     if scale is None or shift is None:
         return None
@@ -103,6 +107,16 @@ def pow_as_mul(node: ir.Node, edit: Edit) -> Replacement:
         return edit.op("Sqrt", x)
     square = edit.op("Mul", x, x)
     return square if exponent == 2 else edit.op("Mul", square, x)
+
+
+@rule("Cast")
+def bool_cast_as_comparison(node: ir.Node, edit: Edit) -> Replacement:
+    """Not(Equal(x, 0))."""
+    dtype = operand(node).dtype
+    if node.outputs[0].dtype != ir.DataType.BOOL or dtype not in _COMPARABLE:
+        return None
+    assert dtype is not None
+    return edit.op("Not", edit.op("Equal", operand(node), edit.const(0, dtype.numpy())))
 
 
 @rule("Where")

@@ -3,7 +3,8 @@
 import numpy as np
 import onnx_ir as ir
 
-from quantize.rewrites.match import made_by, scalar
+from quantize.rewrites.match import scalar
+from quantize.rewrites.signs import is_never_negative
 from quantize.rewrites.window import Window, as_sizes, tensor_pads
 from targets import measures
 from targets.base.graph import attribute, input_at, is_float, operand, shape_of
@@ -33,7 +34,7 @@ def pads_as_pad_node(node: ir.Node, edit: Edit) -> Replacement:
     if not is_float(x) or not any(window.before + after):
         return None
     # No fill is below every value yet fits a fixed-point range. Repeating the edge adds no new value to a window.
-    repeats_edge = node.op_type == "MaxPool" and not _is_never_negative(x)
+    repeats_edge = node.op_type == "MaxPool" and not is_never_negative(x)
     if repeats_edge and max(window.dilations) > 1:
         return None
     padded = edit.op("Pad", x, edit.ints(tensor_pads(window.before, after)), mode="edge" if repeats_edge else None)
@@ -42,14 +43,6 @@ def pads_as_pad_node(node: ir.Node, edit: Edit) -> Replacement:
         return result
     correction = np.prod(window.kernel) / window.counts(bool(attribute(node, "count_include_pad")))
     return result if np.all(correction == 1) else edit.op("Mul", result, edit.const(correction[None, None]))
-
-
-def _is_never_negative(value: ir.Value) -> bool:
-    while (node := made_by(value, "MaxPool")) is not None:
-        value = operand(node)
-    node = made_by(value, "Clip", "Relu")
-    bounds = None if node is None else measures.clip_bounds(node)
-    return bounds is not None and min(bounds) >= 0
 
 
 @rule("Pad")

@@ -45,6 +45,7 @@ def split_fused_layer(node: ir.Node, edit: Edit) -> Replacement:
     parts = []
     for (_, start, stop), output in zip(cuts, node.outputs):
         part = _columns(edit, *layer, columns[:, start:stop].reshape(-1))
+        part.meta.update(source.meta)
         narrower = Layout((*layout.sizes[:axis], stop - start, *layout.sizes[axis + 1 :]), layout.perm)
         parts.append(narrower.shortest(shape_of(part), shape_of(output)).build(edit, part, shape_of(output)))
     return parts

@@ -1,5 +1,6 @@
 """Removing nodes that change nothing, or that repeat another node."""
 
+import math
 from collections.abc import Container, Hashable
 
 import numpy as np
@@ -17,8 +18,11 @@ _NEUTRAL |= {"And": (1, (0, 1)), "Or": (0, (0, 1))}
 _LARGEST_COMPARED_CONSTANT = 64
 
 
-def _fits(value: ir.Value, node: ir.Node) -> bool:
-    return shape_of(value) == shape_of(node.outputs[0]) and value.dtype == node.outputs[0].dtype
+def _broadcast(edit: Edit, value: ir.Value) -> ir.Value:
+    shape = shape_of(edit.node.outputs[0])
+    if size_of(value) == math.prod(shape):
+        return edit.reshape(value, shape)
+    return edit.op("Expand", value, edit.ints(shape))
 
 
 @rule("Identity", "Dropout", "Cast", any_shape=True)
@@ -31,7 +35,7 @@ def drop_identity(node: ir.Node, edit: Edit) -> Replacement:
 
 @rule("Expand", "Pad", "Slice", "Split", "Tile")
 def drop_whole_copy(node: ir.Node, edit: Edit) -> Replacement:
-    if not _fits(operand(node), node):
+    if shape_of(node.inputs[0]) != shape_of(node.outputs[0]):
         return None
     if node.op_type == "Pad" and ((pads := constant(node.inputs[1])) is None or pads.any()):
         return None
@@ -45,8 +49,8 @@ def drop_neutral_operand(node: ir.Node, edit: Edit) -> Replacement:
     neutral, positions = _NEUTRAL[node.op_type]
     for index in positions:
         data, other = constant(node.inputs[index]), operand(node, 1 - index)
-        if data is not None and _fits(other, node) and np.all(data == neutral):
-            return other
+        if data is not None and np.all(data == neutral):
+            return _broadcast(edit, other)
     return None
 
 
@@ -55,8 +59,7 @@ def drop_decided_where(node: ir.Node, edit: Edit) -> Replacement:
     condition = constant(node.inputs[0])
     if condition is None or condition.any() != condition.all():
         return None
-    chosen = operand(node, 1 if condition.all() else 2)
-    return chosen if _fits(chosen, node) else None
+    return _broadcast(edit, operand(node, 1 if condition.all() else 2))
 
 
 @rule("Concat", any_shape=True)
