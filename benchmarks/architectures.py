@@ -70,7 +70,8 @@ class Yolo(nn.Module):
 class Recurrent(nn.Module):
     def __init__(self, kind: type[nn.LSTM | nn.GRU]) -> None:
         super().__init__()
-        self.layers, self.head = kind(8, 16, 2, batch_first=True, bidirectional=kind is nn.LSTM), nn.LazyLinear(4)
+        self.layers = kind(8, 16, 2, batch_first=True, bidirectional=kind is nn.LSTM)
+        self.head = nn.Linear(32 if kind is nn.LSTM else 16, 4)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.layers(x)[0][:, -1])

@@ -13,7 +13,8 @@ from targets.base.errors import InputError
 LARGEST_FILE = 256 << 20
 _DELIMITERS = "\t,;|"
 _ROWS_INSPECTED = 200
-_WHOLE_NUMBER = re.compile(r"[+-]?\d+(?:[.,]0{1,2})?")
+# Not 1.000 or 1,000, which may be a thousand.
+_NUMBER = re.compile(r"[+-]?\d{1,15}(?:[.,]0{1,2}|\.0{4,})?|\d(?:\.\d+)?[eE]\+?\d\d?")
 
 
 @dataclass(frozen=True)
@@ -88,5 +89,7 @@ LABEL_TITLES = (
 
 
 def parse_label(cell: str) -> Label | None:
-    """An index (spreadsheets write 3 as 3.0), a class name, or None for an empty cell."""
-    return int(re.split("[.,]", cell)[0]) if _WHOLE_NUMBER.fullmatch(cell) else cell or None
+    """An index (also as 3.0 or 3E+00, as spreadsheets and NumPy write it), a class name, or None for an empty cell."""
+    if _NUMBER.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
+        return int(number)
+    return cell or None

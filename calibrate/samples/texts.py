@@ -55,23 +55,27 @@ def _from_table(path: Path) -> list[Text]:
             second, labels = column_named(header, ("sentence2",), path), column_named(header, LABEL_TITLES, path)
             body = [row for row in rows[place + 1 :] if row.cells != header.cells]
             return [_from_row(row, len(header.cells), texts, second, labels, path) for row in body]
-    used = sorted({column for row in rows for column, cell in enumerate(row.cells) if cell})
-    if len(used) == 1 and not any(_is_index(row.cell(used[0]).split()[-1]) for row in rows):
-        return [(row.line, row.cell(used[0]), None) for row in rows]
-    numbers = [column for column in used if all(_is_index(row.cell(column)) for row in rows)]
-    if rows and (len(used), len(numbers)) != (2, 1):
-        odd = next((row for row in rows if sum(map(bool, row.cells)) != 2 or not any(map(_is_index, row.cells))), None)
+    if not any(map(fits, rows)) and all(not any(row.cells[1:]) for row in rows):
+        return [(row.line, row.cells[0], None) for row in rows]
+    titles = next((place for place, row in enumerate(rows[:_MOST_TITLE_ROWS]) if any(row.cells[1:])), 0)
+    return [_from_pair(row, path) for row in rows[titles:]]
+
+
+def _from_pair(row: Row, path: Path) -> Text:
+    """Without a header, a row is a text and a class index, in either order."""
+    cells = sorted(filter(None, row.cells), key=_is_index)
+    if len(cells) != 2 or _is_index(cells[0]) or not _is_index(cells[1]):
         raise InputError(
-            f"{path}, line {(odd or rows[0]).line} is not one text and one class index. "
+            f"{path}, line {row.line} is not one text and one class index. "
             "Correct it, or add a header that calls the columns 'text' and 'label'."
         )
-    return [_from_row(row, len(row.cells), sum(used) - numbers[0], None, numbers[0], path) for row in rows]
+    return row.line, cells[0], parse_label(cells[1])
 
 
 def _from_row(row: Row, width: int, texts: int, second: int | None, labels: int | None, path: Path) -> Text:
     if any(row.cells[width:]):
         raise InputError(f"{path}, line {row.line} has more cells than the header. Quote texts that hold commas.")
-    if not row.cell(texts):
-        raise InputError(f"{path}, line {row.line} has no text. Remove the line.")
+    if not row.cell(texts) or (labels is not None and labels >= len(row.cells)):
+        raise InputError(f"{path}, line {row.line} lacks its text or its label. Complete or remove the line.")
     text = row.cell(texts) if second is None else (row.cell(texts), row.cell(second))
     return row.line, text, parse_label(row.cell(labels))

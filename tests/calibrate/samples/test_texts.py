@@ -9,6 +9,7 @@ TEXTS = ['"good", she said', "bad; 2 stars"]
 FILES = [
     ("a.tsv", '"good", she said\t1\nbad; 2 stars\t0\n'),
     ("a.tsv", '\ufeffReviews\r\n\r\nLabel\tSentence\r\n1\t"""good"", she said"\r\n0\tbad; 2 stars\r\n'),
+    ("a.tsv", 'Reviews\n"good", she said\t1.000000000000000000e+00\nbad; 2 stars\t0E+00\n'),
     ("a.csv", 'id,text,label\n5,"""good"", she said",1\n6,bad; 2 stars,0\n'),
     ("a.csv", 'text;label\n"""good"", she said";1\n"bad; 2 stars";0\n'),
     ("a.jsonl", '{"text": "\\"good\\", she said", "label": 1}\n\n{"text": "bad; 2 stars", "label": 0}\n'),
@@ -33,6 +34,7 @@ def test_each_line_of_a_text_file_is_one_text(tmp_path):
     ("content", "message"),
     [
         (b"text,label\ngood, really,1\n", "line 2 has more cells"),
+        (b"text,label\ngood,1\n```\n", "line 3 lacks"),
         (b"good,1\nbad\nfine,0\n", "line 2"),
         (b'text,label\n"good,1\nbad,0\n', "quotation"),
         ("text\ngut für dich".encode("cp1252"), "UTF-8"),
