@@ -8,7 +8,7 @@ from quantize.rewrites.catalogue import rules_named
 from quantize.rewrites.simplifying.affine import fold_into_producer
 from quantize.rewrites.simplifying.attention import drop_nan_guard
 from quantize.rewrites.simplifying.constants import fold_constant
-from quantize.rewrites.simplifying.layouts import merge_layouts
+from quantize.rewrites.simplifying.layouts import merge_layouts, merge_reshapes
 from quantize.rewrites.simplifying.no_ops import drop_duplicates
 from quantize.rewrites.sink import layout_sinker
 from quantize.rewrites.target_edit import Fit, TargetEdit, fit
@@ -37,7 +37,7 @@ class _Lowering:
         self._either = by_op([*always, *when_refused])
         self._lowered: set[ir.Node] = set()
         sink = layout_sinker(frozenset(graph), self._lowered)
-        self._tidying = by_op([fold_constant, merge_layouts, drop_nan_guard, fold_into_producer, sink])
+        self._tidying = by_op([fold_constant, merge_layouts, merge_reshapes, drop_nan_guard, fold_into_producer, sink])
 
     def rewrite(self, node: ir.Node) -> Edit | None:
         edit = self._tidy(node)

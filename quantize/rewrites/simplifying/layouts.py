@@ -25,6 +25,15 @@ def unshared(chain: list[ir.Node]) -> list[ir.Node]:
     return chain[max(shared, default=-1) + 1 :]
 
 
+@rule("Reshape")
+def merge_reshapes(node: ir.Node, edit: Edit) -> Replacement:
+    """The part of `merge_layouts` that is left where a target refuses the merged Transpose."""
+    if (before := made_by(node.inputs[0], "Reshape")) is None:
+        return None
+    edit.absorb(*unshared([before, node])[:-1])
+    return edit.reshape(operand(before), shape_of(node.outputs[0]))
+
+
 @rule(*LAYOUT_OPS)
 def merge_layouts(node: ir.Node, edit: Edit) -> Replacement:
     chain, after = layout_chain(node.outputs[0]), shape_of(node.outputs[0])

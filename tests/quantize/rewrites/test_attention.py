@@ -57,8 +57,9 @@ def test_a_layer_is_not_split_where_columns_would_be_computed_twice(other):
 
 
 def test_rows_are_not_mistaken_for_columns():
-    text = "(float[2,4,4] x) => (float[?,?,?] y, float[?,?,?] z) { a = MatMul(x, w) y, z = Split<axis=1, num_outputs=2>(a) }"
-    assert ops(simplified(graph(text, w=normal(4, 4)))) == ["MatMul", "Split"]
+    body = "a = MatMul(x, w) y, z = Split<axis=1, num_outputs=2>(a)"
+    model = graph(f"(float[2,4,4] x) => (float[?,?,?] y, float[?,?,?] z) {{ {body} }}", w=normal(4, 4))
+    assert ops(simplified(model)) == ["MatMul", "Split"]
 
 
 @pytest.mark.parametrize("blocks", [1, 3])

@@ -41,7 +41,8 @@ def assert_on_its_grid(layer):
 
 
 def test_scales_are_folded_with_batch_norm():
-    body = f"{pair('x', 'a')} {WEIGHT} c = Conv(a, wd) n = BatchNormalization<epsilon=0.0>(c, g, b, b, var) {pair('n', 'y')}"
+    layer = "c = Conv(a, wd) n = BatchNormalization<epsilon=0.0>(c, g, b, b, var)"
+    body = f"{pair('x', 'a')} {WEIGHT} {layer} {pair('n', 'y')}"
     (conv,) = simplified(model(body)).graph
     assert trained_encoding(conv.inputs[0]) == trained_encoding(conv.outputs[0]) == ACTIVATION
     assert trained_encoding(conv.inputs[1]) == Encoding.of("int8", SCALES * np.float32([2, 3, 0.5, 1]), axis=0)

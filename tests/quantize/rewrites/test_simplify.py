@@ -130,8 +130,10 @@ def test_a_shared_weight_is_not_changed_for_its_other_reader():
 
 
 def test_transposing_a_weight_copies_nothing():
-    model = graph("(float[3,4] x) => (float[3,4] y) { t = Transpose(m) y = MatMul(x, t) }", m=normal(4, 4))
-    weight = array_of(model.graph.initializers["m"])
+    s = Sketch()
+    weight = s.normal(4, 4)
+    s.op("MatMul", s.input([3, 4]), s.op("Transpose", weight))
+    model = s.model()
     simplify(model)
     assert np.shares_memory(array_of(model.graph[0].inputs[1]), weight)
 
