@@ -59,7 +59,7 @@ def _origin(name: str, expectations: Mapping[str, Expected]) -> Expected | None:
 
 def _changes(row: Row, expected: Expected) -> Iterator[str]:
     """hb_mapper may swap the operands of a sum or product, so any of the planned ones will do."""
-    planned = [each for each in expected.reads if each.axis is None and each.type != "int32"]
+    planned = expected.reads
     thresholds = [each.scale.item() * code_range(each.type)[1] for each in planned]
     if expected.on_cpu:
         yield f"{expected.node}: hb_mapper quantizes {row.op}, which was validated in float"

@@ -26,7 +26,7 @@ class Expected:
     # The node's name in the validated model.
     node: str
     on_cpu: bool = False
-    # The encodings of its inputs, weights and bias included.
+    # The encodings of its inputs, without a layer's weights and bias.
     reads: tuple[Encoding, ...] = ()
 
 

@@ -60,7 +60,7 @@ class _Speller:
         for node in self.graph:
             silu = self.whole_silu(node)
             first = silu[0] if silu else node
-            reads = tuple(filter(None, (self.tensors.read_as(first, index) for index in range(len(first.inputs)))))
+            reads = self.tensors.data_encodings(first)
             self.sheet.expected = Expected(name_of(node), self.places[name_of(node)].place == "cpu", reads)
             if silu is None:
                 (self.plain if self.sheet.expected.on_cpu else self.on_bpu)(node)

@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from targets.base.encoding import Array, Encoding
-from targets.base.graph import array_of, input_at, is_constant, name_of, operand, shape_of
+from targets.base.graph import array_of, input_at, is_constant, name_of, operand, shape_of, weight_axis
 from targets.bpu.sheet import Sheet
 from targets.plan import Plan
 
@@ -35,6 +35,11 @@ class Tensors:
 
     def read_as(self, node: ir.Node, index: int) -> Encoding | None:
         return _fixed_point(self._plan.read_as(node, index)) if input_at(node, index) else None
+
+    def data_encodings(self, node: ir.Node) -> tuple[Encoding, ...]:
+        """Of every input but a layer's weights and bias."""
+        count = len(node.inputs) if weight_axis(node) is None else 1
+        return tuple(filter(None, (self.read_as(node, index) for index in range(count))))
 
     def is_fused(self, value: ir.Value | None) -> bool:
         return name_of(value) in self._plan.fused
@@ -78,7 +83,7 @@ class Tensors:
     def constant(self, node: ir.Node, index: int, shape: Shape, enlarged: Shape) -> ir.Value:
         """A constant that the BPU reads as data needs a pair like any tensor."""
         data = np.broadcast_to(self.stored(node.inputs[index]).reshape(shape), enlarged)
-        is_weights = node.op_type == "MatMul" and index == 1 and data.ndim <= 2
+        is_weights = index > 0 and weight_axis(node) is not None
         return self._sheet.rounded(
             self._sheet.const(data, data.dtype), None if is_weights else self.read_as(node, index)
         )
