@@ -39,7 +39,7 @@ def write(handover: Handover, folder: Path) -> Written:
     (folder / "metadata" / "MANIFEST").write_text(json.dumps(_MANIFEST, indent=2) + "\n", encoding="utf-8")
     notes = [f"{MODEL_FILE} takes the input {name!r} as NHWC, not NCHW." for name in program.channels_last]
     if backend == "cpu":
-        return Written("BACKENDS=cpu onert_run .", tuple(notes), program.channels_last)
+        return Written("BACKENDS=cpu onert_run .", (*notes, *_speed_notes(program)), program.channels_last)
     notes += _write_backend_map(program, backend, folder)
     return Written(". ./backends.env && onert_run .", tuple(notes), program.channels_last)
 
@@ -58,10 +58,14 @@ def _write_backend_map(program: Program, backend: str, folder: Path) -> list[str
             f"({', '.join(f'{count} {kind}' for kind, count in kinds.most_common())}). onert does not fall back by "
             "itself: load the model with the settings in backends.env."
         )
-    if any(operator.kind == "QUANTIZE" and operator.inputs[0].encoding for operator in on_cpu.values()):
-        lacks = "int8 convolutions or pools" + (" and no uint8 Mul" if backend == "acl_neon" else "")
-        notes.append(
-            f"{backend} has no {lacks}, so tensors go to the cpu backend and back to change between int8 and uint8. "
-            "Of the two, --precision uint8 needs fewer such steps, and fp32 needs none."
-        )
     return notes
+
+
+def _speed_notes(program: Program) -> list[str]:
+    layers = (operator for operator in program.operators if operator.kind == "CONV_2D")
+    if any(layer.inputs[1].encoding and layer.inputs[1].encoding.axis is not None for layer in layers):
+        return [
+            "Per-channel weights are the most accurate, but onert's cpu backend runs them in a slow kernel. "
+            "docs/vendors/onert.md shows how to ask for per-tensor weights instead."
+        ]
+    return []

@@ -18,6 +18,10 @@ def plain_types(node: ir.Node) -> tuple[str, ...]:
     return tuple(sorted({value.dtype.numpy().name for value in _computed(node) if value.dtype} - {"float32"}))
 
 
+def empty_tensors(node: ir.Node) -> bool:
+    return any(size_of(value) == 0 for value in _computed(node))
+
+
 def per_channel_filters(node: ir.Node) -> bool:
     """A depthwise convolution, with any number of filters for each channel."""
     return bool(1 < attribute(node, "group") == measures.input_channels(node))

@@ -46,5 +46,6 @@ lowerings:
 
 limits:
   - {of: static_shapes, one_of: [true], source: docs}
+  - {of: empty_tensors, one_of: [false], source: docs}
   - {of: largest_rank, max: 6, source: compiler}
   - {of: plain_types, one_of: [bool, int32, int64, uint8], source: compiler}

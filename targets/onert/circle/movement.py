@@ -24,7 +24,7 @@ def reshape(context: Context, node: ir.Node) -> Held:
     held, before, after = context.read(node), shape_of(node.inputs[0]), shape_of(node.outputs[0])
     if before == after:
         return held
-    runs = sorted(_runs(before, after), key=lambda run: min(map(held.position, run[0])))
+    runs = sorted(_runs(before, after), key=lambda run: max(map(held.position, run[0])))
     x = context.arrange(held, _with_unit_axes([axis for run in runs for axis in run[0]], before))
     order = _with_unit_axes([axis for run in runs for axis in run[1]], after)
     return Held(context.build.reshape(x, [after[axis] for axis in order]), order)

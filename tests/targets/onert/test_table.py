@@ -135,6 +135,7 @@ def common_edges(target):
     for outside in ((MAP, pads, ()), (MAP, [0, 0, -1, 0] * 2), ((*MAP, 2), [1] * 10)):
         yield Edge(one_op("Pad", MAP, pads), one_op("Pad", *outside))
     yield Edge(one_op("Relu", MAP), one_op("Relu", ("n", 4)))
+    yield Edge(one_op("Relu", (1, 4)), one_op("Relu", (0, 4)))
     for op in ("Add", "Sub", "Mul", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"):
         yield Edge(on_integers(op, ir.DataType.INT32), on_integers(op, ir.DataType.UINT8), "plain")
     yield changed("Cast", MAP, inside={"to": ir.DataType.INT32}, to=ir.DataType.INT16, type="fp32")
