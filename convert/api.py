@@ -68,7 +68,7 @@ def _run_several(job: Job, choices: list[Choice], folder: Path) -> Comparison:
             files=tuple(sorted([*output.files_in(staging), output.COMPARISON_FILE, output.PAGE_FILE])),
         )
         write_record(report, staging / output.COMPARISON_FILE)
-        (staging / output.PAGE_FILE).write_text(comparison_page(report), encoding="utf-8")
+        (staging / output.PAGE_FILE).write_text(comparison_page(report), encoding="utf-8", errors="replace")
     return Comparison(report, folder, results)
 
 

@@ -36,6 +36,8 @@ class Candidate:
     choice: Choice
     quantized: Quantized
     metric: Metric | None
+    # The options that were live objects, which no recipe can name.
+    live: tuple[str, ...]
     progress: Progress
 
     def validate(self) -> Result:
@@ -81,8 +83,7 @@ class Candidate:
             "input_shape": options.input_shape or inputs.input_shape or None,
         }
         recipe = recipe_of(options.model_copy(update=resolved), folder)
-        # No recipe can name a live model, but its export stands for it.
-        exported = options.model is None and self.prepared.reference is inputs.reference
+        exported = "model" in self.live and self.prepared.reference is inputs.reference
         return recipe | {"model": REFERENCE_FILE} if exported else recipe
 
     def _warnings(self, validation: Validation) -> Iterator[str]:

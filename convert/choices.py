@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from convert.options import ALL, OptionError, Options
 from quantize.api import validate_request
 from quantize.request import Budget, Request
+from quantize.rewrites.catalogue import catalogue
 from targets import vendor
 from targets.base.errors import ConvertError, InputError, UnsupportedError, suggestion
-from targets.registry import load_target, target_names
+from targets.base.yaml_file import error_at
+from targets.registry import load_target, locate, target_names
 from targets.schema import Target
 
 _PRECISIONS = ("auto", "int8", "uint8", "uint16", "sfixed16", "bf16", "fp16", "fp32")
@@ -72,11 +75,21 @@ def _targets(options: Options) -> list[tuple[str, bool, Target]]:
         raise InputError("Name the chip with --target, such as bpu-x3 or qnn-htp. `convert targets` lists them.")
     names = [each for name in options.target for each in (target_names() if name.lower() == ALL else [name])]
     plain = {name: load_target(name) for name in names}
+    for name, target in plain.items():
+        _check_lowerings(name, target)
     takers = [name for name, target in plain.items() if _takes(target, options.soc)] or names
     return [
         (name, True, load_target(name, options.soc, options.sdk)) if name in takers else (name, False, target)
         for name, target in plain.items()
     ]
+
+
+def _check_lowerings(name: str, target: Target) -> None:
+    """The `targets` package cannot: the rules lie above it."""
+    for key, rules in target.lowerings:
+        for index, rule in enumerate(rules):
+            if rule not in catalogue() and (path := locate(name, Path())):
+                raise error_at(path, ("lowerings", key, index), f"no rule {rule!r}.{suggestion(rule, catalogue())}")
 
 
 def _takes(target: Target, soc: str | None) -> bool:

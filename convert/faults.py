@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from targets.base.errors import ConvertError
+from targets.base.progress import Progress, silent
 
 _LONGEST_DETAIL = 600
 
@@ -13,10 +14,11 @@ class UnexpectedError(ConvertError):
 
 
 @contextlib.contextmanager
-def stage(doing: str) -> Iterator[None]:
-    """`doing` completes "Failed while ...". Also a decorator."""
+def stage(doing: str, progress: Progress = silent) -> Iterator[None]:
+    """`doing` completes "Failed while ...", and is shown as progress where the stage has no loop of its own."""
     try:
-        yield
+        for _ in progress(range(1), doing, 1):
+            yield
     except (ConvertError, BrokenPipeError):
         raise
     except MemoryError as error:

@@ -48,6 +48,8 @@ class Job:
         self.options, self._live = resolve_keywords({"model": model, **keywords}, trust_pickle)
         if self._given("model") is None:
             raise InputError("Name the model with --model: a PyTorch or ONNX file, or a name such as timm:resnet18.")
+        metric = self._given("metric")
+        self._metric: Metric | None = load_callable(metric) if isinstance(metric, str) else metric
         self._trust_pickle = trust_pickle
         self._progress = progress
         self._prepared: dict[str | None, Prepared] = {}
@@ -75,11 +77,10 @@ class Job:
         return self.quantize_choice(choose(options)[0])
 
     def quantize_choice(self, choice: Choice) -> Candidate:
-        request, metric = choice.request, self._metric
-        prepared = self.prepare_for(choice)
+        request, prepared = choice.request, self.prepare_for(choice)
         with stage(f"quantizing for {request.target.name}"):
             quantized = quantizer.quantize(prepared.calibration, request, self._progress)
-        return Candidate(self.inputs, prepared, choice, quantized, metric, self._progress)
+        return Candidate(self.inputs, prepared, choice, quantized, self._metric, tuple(self._live), self._progress)
 
     def prepare_for(self, choice: Choice) -> Prepared:
         """`prepare` for one target, with the checks of the options that need the model."""
@@ -93,22 +94,16 @@ class Job:
         return prepared
 
     @functools.cached_property
-    @stage("loading the model and the samples")
     def inputs(self) -> Inputs:
         """The exported model and the samples."""
         if self._given("calib") is None:
             raise InputError("Give samples with --calib: a folder of images or arrays, an .npy or an .npz.")
-        return prepare(
-            *map(self._given, ("model", "calib", "eval")),
-            **self._model_settings(),
-            **{name: self._given(name) for name in ("preprocess", "labels", "seed", "max_samples")},
-            progress=self._progress,
-        )
-
-    @functools.cached_property
-    def _metric(self) -> Metric | None:
-        metric = self._given("metric")
-        return load_callable(metric) if isinstance(metric, str) else metric
+        settings = {
+            name: self._given(name)
+            for name in ("model", "calib", "eval", "preprocess", "labels", "seed", "max_samples")
+        }
+        with stage("loading the model and the samples", self._progress):
+            return prepare(**settings, **self._model_settings(), progress=self._progress)
 
     @functools.cached_property
     def _simplified(self) -> tuple[str, ir.Model, tuple[Applied, ...]]:

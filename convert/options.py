@@ -28,6 +28,8 @@ class OptionError(InputError):
 
 
 def _text(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("is empty")
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
@@ -84,7 +86,7 @@ def _task(value: Any) -> Any:
         raise ValueError("give one kind of output, or NAME=KIND for each")
     for word in named.values() if isinstance(named, dict) else [named]:
         if word not in get_args(Task):
-            raise ValueError(f"{word!r} is no kind of output.{suggestion(str(word), get_args(Task))}".removesuffix("."))
+            raise ValueError(f"{word!r} is no kind of output.{suggestion(str(word), get_args(Task))}")
     return named
 
 
@@ -99,7 +101,7 @@ def without_unit(unit: str) -> BeforeValidator:
     return BeforeValidator(number)
 
 
-Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
+Text = Annotated[str, BeforeValidator(_text)]
 Percent = Annotated[float, Field(ge=0, le=100), without_unit("%")]
 
 
@@ -173,7 +175,9 @@ def parse_options(settings: Mapping[str, Any]) -> Options:
         elif first["type"] == "literal_error" and key in _CHOICES:
             problem = f"{given!r} is not offered.{suggestion(str(given), map(str, _CHOICES[key]))}"
         elif first["type"] == "value_error":
-            problem = f"{first['msg'].removeprefix('Value error, ')}."
+            problem = first["msg"].removeprefix("Value error, ")
+            problem += "" if problem.endswith(".") else "."
         else:
-            problem = f"{first['msg'].replace('Input should', 'must').replace('tuple', 'list')}, not {given!r:.80}."
+            rule = first["msg"].partition(",")[0].replace("Input should", "must").replace("tuple", "list")
+            problem = f"{rule}, not {given!r:.80}."
         raise OptionError(location, problem) from None

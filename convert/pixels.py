@@ -10,13 +10,13 @@ from calibrate.samples.dataset import Samples
 from targets.base.encoding import Array
 from targets.base.errors import InputError
 from targets.base.graph import Names, name_of, shape_of
+from targets.base.pixels import RGB_TO_YUV, denormalized
 from targets.base.rewrite import Edit
 from targets.base.runtime import Feed
 from targets.vendor import Pixels
 
 # Resizing in float overshoots 0..255 a little; another normalization misses by far more.
 _PIXEL_SLACK = 32
-_RGB_TO_YUV = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
 
 
 def require_pixels(pixels: Sequence[Pixels], input_type: str, samples: Samples) -> None:
@@ -26,7 +26,7 @@ def require_pixels(pixels: Sequence[Pixels], input_type: str, samples: Samples) 
             f"--input-type {input_type} needs an image input and its mean and std. Give them with --preprocess."
         )
     for image in pixels:
-        values = _unnormalized(samples[0][image.input], image)
+        values = denormalized(samples[0][image.input], image)
         if input_type == "nv12" and any(size % 2 for size in values.shape[2:]):
             raise InputError(
                 f"--input-type nv12 needs an even height and width, but {image.input!r} has {values.shape}."
@@ -40,14 +40,14 @@ def require_pixels(pixels: Sequence[Pixels], input_type: str, samples: Samples) 
 
 def as_pixels(tensor: Array, image: Pixels, order: str) -> Array:
     """A normalized NCHW tensor as uint8 pixels in the channel order `order`."""
-    codes = np.clip(np.rint(_unnormalized(tensor, image)), 0, 255).astype(np.uint8)
+    codes = np.clip(np.rint(denormalized(tensor, image)), 0, 255).astype(np.uint8)
     return np.ascontiguousarray(codes[:, ::-1] if _is_reversed(image, order) else codes)
 
 
 def as_nv12(rgb: Array) -> Array:
     """NCHW pixels as a plane of luma and one of interleaved chroma at half size: BT.601, full range."""
     batch, _, height, width = rgb.shape
-    yuv = np.einsum("oc,nchw->nhwo", _RGB_TO_YUV, rgb)
+    yuv = np.einsum("oc,nchw->nhwo", RGB_TO_YUV, rgb)
     chroma = yuv[..., 1:].reshape(batch, height // 2, 2, width // 2, 2, 2).mean((2, 4)) + 128
     planes = np.concatenate([yuv[..., 0], chroma.reshape(batch, height // 2, width)], axis=1)
     return np.clip(np.rint(planes), 0, 255).astype(np.uint8)
@@ -59,8 +59,8 @@ def after_nv12(tensor: Array, image: Pixels) -> Array:
     planes = as_nv12(as_pixels(tensor, image, "rgb")).astype(np.float32)
     chroma = (planes[:, height:].reshape(batch, height // 2, width // 2, 2) - 128).repeat(2, 1).repeat(2, 2)
     yuv = np.concatenate([planes[:, :height, :, None], chroma], axis=-1)
-    rgb = np.einsum("co,nhwo->nchw", np.linalg.inv(_RGB_TO_YUV), yuv)
-    scale, mean = _per_channel(image)
+    rgb = np.einsum("co,nhwo->nchw", np.linalg.inv(RGB_TO_YUV), yuv)
+    scale, mean = np.reshape((image.scale, image.mean), (2, -1, 1, 1))
     return np.ascontiguousarray(((rgb[:, ::-1] if _is_reversed(image, "rgb") else rgb) - mean) * scale, np.float32)
 
 
@@ -96,12 +96,3 @@ def taking_pixels(reference: ir.Model, pixels: Sequence[Pixels], order: str) -> 
 
 def _is_reversed(image: Pixels, order: str) -> bool:
     return image.order not in ("gray", order)
-
-
-def _unnormalized(tensor: Array, image: Pixels) -> Array:
-    scale, mean = _per_channel(image)
-    return np.asarray(tensor / scale + mean)
-
-
-def _per_channel(image: Pixels) -> tuple[Array, Array]:
-    return np.reshape(image.scale, (-1, 1, 1)), np.reshape(image.mean, (-1, 1, 1))

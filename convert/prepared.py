@@ -44,7 +44,7 @@ def prepare_model(
         calibration, validation = (
             pixel_samples(each, inputs.pixels, pixel_order) for each in (calibration, validation)
         )
-    with stage("simplifying the model"):
+    with stage("simplifying the model", progress):
         simplified = reference.clone()
         applied = simplify(simplified)
         if applied:

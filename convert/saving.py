@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from convert import output
 from convert.board.package import handover_of, write_deploy
@@ -52,22 +54,28 @@ def write_result(candidate: Candidate, report: Report, staging: Path, folder: Pa
         "recipe": candidate.recipe(folder),
     }
     saved, inputs = report.model_copy(update=changes), candidate.inputs
-    write_yaml(saved.recipe, staging / output.RECIPE_FILE)
+    _write_recipe(saved.recipe, candidate.live, staging / output.RECIPE_FILE)
     write_record(saved, staging / output.REPORT_FILE)
     html = page(saved, inputs.validation, inputs.pixels, inputs.class_names)
-    (staging / output.PAGE_FILE).write_text(html, encoding="utf-8")
+    (staging / output.PAGE_FILE).write_text(html, encoding="utf-8", errors="replace")
     return saved
 
 
 def _hand_over(candidate: Candidate, deploy: Path) -> tuple[Deployment, Proof]:
     handover, proof = handover_of(candidate), Proof()
-    with stage(f"writing the hand-over for {handover.target.name}"):
+    with stage(f"writing the hand-over for {handover.target.name}", candidate.progress):
         written = write_deploy(candidate, handover, deploy)
     if candidate.choice.options.verify:
         samples, segments = candidate.prepared.validation_samples, candidate.quantized.placed.segments
-        for _ in candidate.progress(range(1), "verify in the vendor's toolchain", 1):
-            proof = verify(handover, deploy, samples, segments)
+        proof = verify(handover, deploy, samples, segments, candidate.progress)
     return Deployment(command=written.command, notes=written.notes), proof
+
+
+def _write_recipe(recipe: dict[str, Any], live: Sequence[str], path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        if missing := [name for name in live if name not in recipe or name == "preprocess"]:
+            file.write(f"# To repeat the run, give these Python objects again: {', '.join(missing)}\n")
+        write_yaml(recipe, file)
 
 
 def _model_bytes(path: Path) -> int:

@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from convert.comparison import ComparisonReport, Pair
     from convert.placement import CheckReport, NodeRow, PlacementReport, TargetCheck
     from convert.result import Report
+    from convert.validation import OutputScores
     from convert.verify import Proof
 
 _MOST_LINES = 5
-_SCORES_SHOWN = 4
+_SCORES_SHOWN = 3
+_ALWAYS_SHOWN = ("kl", "sqnr_db")
 _STEPS_SHOWN = 2
 _PROOF_MEANINGS = {
     "table only": "checked against the vendor's op table, not compiled",
@@ -140,12 +142,17 @@ def _types_line(report: "Report") -> str:
 def _error_lines(report: "Report") -> Iterator[str]:
     validation, samples = report.validation, report.samples
     worst_first = sorted(validation.outputs, key=lambda output, worst=validation.worst: output is not worst)
-    yield from _few(f"{each.name}: {', '.join(map(str, each.scores[:_SCORES_SHOWN]))}" for each in worst_first)
+    yield from _few(map(_scores_line, worst_first))
     if validation.custom:
         yield str(validation.custom)
     yield from (gate.message for gate in validation.gates if gate.passed)
     kind = "held-out sample" if samples.held_out else "calibration sample"
     yield f"simulated in ONNX Runtime on {counted(samples.validation, kind)}; calibrated on {samples.calibration:,}"
+
+
+def _scores_line(output: "OutputScores") -> str:
+    shown = (score for rank, score in enumerate(output.scores) if rank < _SCORES_SHOWN or score.name in _ALWAYS_SHOWN)
+    return f"{output.name}: {', '.join(map(str, shown))}"
 
 
 def _proof_lines(proof: "Proof") -> Iterator[str]:

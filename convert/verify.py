@@ -11,6 +11,7 @@ from convert.faults import stage
 from convert.gaps import FLOOR_DB, OutputGap, gap_failures, output_gaps
 from targets import vendor
 from targets.base.errors import ConvertError
+from targets.base.progress import Progress
 from targets.base.runtime import Feed, Session
 from targets.base.yaml_file import Strict
 from targets.vendor import Build, Handover
@@ -36,7 +37,7 @@ class Proof(Strict):
     notes: tuple[str, ...] = ()
 
 
-def verify(handover: Handover, folder: Path, samples: Sequence[Feed], segments: int) -> Proof:
+def verify(handover: Handover, folder: Path, samples: Sequence[Feed], segments: int, progress: Progress) -> Proof:
     """`folder` holds the hand-over and receives what is built. A toolchain's failure is recorded, not raised."""
     toolchain = vendor.toolchain(handover.target)
     if toolchain is None:
@@ -45,10 +46,10 @@ def verify(handover: Handover, folder: Path, samples: Sequence[Feed], segments: 
     proof = Proof()
     with tempfile.TemporaryDirectory(prefix="npu-convert-", ignore_cleanup_errors=True) as scratch:
         try:
-            with stage("building in the vendor's toolchain"):
+            with stage("building in the vendor's toolchain", progress):
                 build = toolchain.build(handover, folder, Path(scratch))
                 proof = _compiled(build, folder, segments)
-            with stage("running in the vendor's runtime"):
+            with stage("running in the vendor's runtime", progress):
                 return _run(proof, handover, feeds, toolchain.run(handover, build, feeds))
         except ConvertError as error:
             return proof.model_copy(update={"failures": (*proof.failures, str(error))})

@@ -10,7 +10,6 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from convert.cli.parser import Parser, UsageError
 from convert.shadowing import refuse_shadowed_packages
 
 BAD_INPUT = 2
@@ -41,14 +40,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         refuse_shadowed_packages()
     except ImportError as error:
         return _fail(error, words)
-    from targets.base.errors import ConvertError
+    from targets.base.errors import ConvertError  # only now is it known to be ours
 
     atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a fifth of a second
     # So that a terminated run cleans up as an interrupted one does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _dispatch(words)
-    except (ConvertError, UsageError) as error:
+    except ConvertError as error:
         return _fail(error, words)
     except KeyboardInterrupt:
         print("Interrupted. Earlier results are unchanged.", file=sys.stderr)
@@ -61,16 +60,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(words: list[str]) -> int:
+    from convert.cli.parser import Parser
     from convert.faults import stage
-    from targets.base.errors import unknown
+    from targets.base.errors import InputError, unknown
 
+    words = [*words[1:], "--help"] if words[:1] == ["help"] else words
     name = words[0].lower() if words and not words[0].startswith("-") else None
     if name is None:
         module, parser = _CONVERT, Parser("convert", _DESCRIPTION, _EXIT_CODES)
     elif name in _COMMANDS:
         module, parser = _COMMANDS[name][0], Parser(f"convert {name}", f"{_COMMANDS[name][1].capitalize()}.")
     elif "." in name or "/" in name:
-        raise UsageError(
+        raise InputError(
             f"Name the model with --model {words[0]}. (This is npu-convert; ImageMagick's command is `magick`.)"
         )
     else:

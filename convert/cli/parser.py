@@ -5,9 +5,7 @@ import difflib
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-
-class UsageError(Exception):
-    """The command line cannot be read."""
+from targets.base.errors import InputError
 
 
 class Parser(argparse.ArgumentParser):
@@ -26,7 +24,7 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         ending = "" if message.endswith(("?", ".")) else "."
-        raise UsageError(f"{message[0].upper()}{message[1:]}{ending} See `{self.prog} --help`.")
+        raise InputError(f"{message[0].upper()}{message[1:]}{ending} See `{self.prog} --help`.")
 
     def _respelled(self, word: str) -> str:
         """`--weight_bits`, as the option is spelled in a recipe, is `--weight-bits`."""

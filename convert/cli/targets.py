@@ -4,8 +4,9 @@ import json
 from argparse import ArgumentParser, Namespace
 
 from convert.cli.flags import add_flags
+from convert.cli.terminal import show
 from convert.support import Row, facts, op_rows, rows_of_op, target_rows
-from convert.text import columns, printable
+from convert.text import columns
 from targets.base.errors import InputError
 from targets.registry import load_target, target_names
 
@@ -27,9 +28,9 @@ def main(args: Namespace) -> int:
     if args.json:
         print(json.dumps(rows, indent=2))
     elif target and not args.op:
-        print(printable(f"{target.name}: {target.description}\n{columns(facts(target).items())}\n\n{_table(rows)}"))
+        show(f"{target.name}: {target.description}\n{columns(facts(target).items())}\n\n{_table(rows)}")
     else:
-        print(printable(_table(rows)))
+        show(_table(rows))
     return 0
 
 

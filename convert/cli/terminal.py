@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from convert.records import json_text
 from convert.text import printable
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ def stdout_kept_clean() -> contextlib.AbstractContextManager[object]:
 def show(text: str, record: BaseModel | None = None) -> None:
     """Print the text, or the record as JSON with the text on stderr."""
     stream = sys.stdout if record is None else sys.stderr
-    print(printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+    encoding = stream.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
     if record is not None:
-        print(record.model_dump_json(indent=2, ensure_ascii=True))
+        print(json_text(record))

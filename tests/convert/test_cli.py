@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
+import convert
 from convert.cli.demo import PHOTOGRAPHS, copy_photographs
 from convert.support_pages import pages
 from quantize import api as quantizer
@@ -48,7 +49,22 @@ def test_the_recipe_repeats_the_run_from_another_folder(here, cli, monkeypatch):
     (here / "elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     assert cli("--recipe ../first/recipe.yaml --out ../second").code == 0
-    assert snapshot(here / "second") == snapshot(here / "first")
+    first, second = snapshot(here / "first"), snapshot(here / "second")
+    # These name the samples by their paths from the current folder.
+    assert {name for name in first | second if first[name] != second[name]} <= {
+        "deploy/io.json",
+        "report.html",
+        "report.json",
+    }
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_file_names_that_are_not_utf8_are_kept(here, cli):
+    (here / "calib.npy").rename(here / "caf\udce9.npy")
+    (here / "net.onnx").rename(here / "n\udce9t.onnx")
+    done = cli("--model n\udce9t.onnx --calib caf\udce9.npy --target bpu-x3 --effort fast --out o --json")
+    assert json.loads(done.out)["recipe"]["calib"] == "../caf\udce9.npy"
+    assert convert.load("o").passed
 
 
 def test_a_failed_gate_still_writes_and_exits_1(here, cli):
@@ -105,6 +121,7 @@ def test_bad_input_exits_2_and_writes_nothing(here, cli, line, message):
     done = cli(f"{line} --json")
     assert (done.code, snapshot(here)) == (2, before)
     assert message in done.err and message in json.loads(done.out)["error"]
+    assert "No check foresaw" not in done.err
 
 
 def test_check_gives_each_nodes_place_and_reason(here, cli):

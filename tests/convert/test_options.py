@@ -79,6 +79,12 @@ def test_soc_goes_to_the_target_that_has_it():
     assert [choice.options.soc for choice in choices] == [None, None, "sm8550"]
 
 
+def test_a_misspelt_rule_in_a_target_file_is_found_at_once(tmp_path):
+    path = recipe(tmp_path, "version: 1\nextends: bpu-x3\nlowerings:\n  always:\n    - explicit_pad")
+    with pytest.raises(InputError, match=r"line 5.*Did you mean 'explicit_pads'"):
+        choose(parse_options({"target": path}))
+
+
 def recipe(folder, text):
     folder.mkdir(exist_ok=True)
     (folder / "r.yaml").write_text(text, encoding="utf-8")
