@@ -1,5 +1,6 @@
 """Running a static-shape model on arrays as people hold them: one sample, or many along the first axis."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,7 +33,7 @@ def run_batches(session: Session, ports: Mapping[str, tuple[Shape, str]], inputs
 def _stack(name: str, value: Any, shape: Shape, type_: str) -> Array:
     array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
     unbatched = shape[:1] == (1,) and array.shape == shape[1:]
-    batches = array.shape[1:] == shape[1:] and array.ndim == len(shape) and array.size % max(np.prod(shape), 1) == 0
+    batches = array.shape[1:] == shape[1:] and array.ndim == len(shape) and array.size % max(math.prod(shape), 1) == 0
     if not array.size or not (unbatched or batches or array.shape[1:] == shape):
         raise InputError(f"Input {name!r} has shape {list(shape)}, but the array has {list(array.shape)}.")
     if not np.can_cast(array.dtype, type_, "same_kind") or (array.dtype == np.uint8 and np.dtype(type_).kind == "f"):

@@ -141,7 +141,8 @@ def _types_line(report: "Report") -> str:
 
 def _error_lines(report: "Report") -> Iterator[str]:
     validation, samples = report.validation, report.samples
-    worst_first = sorted(validation.outputs, key=lambda output, worst=validation.worst: output is not worst)
+    worst = validation.worst
+    worst_first = sorted(validation.outputs, key=lambda output: output is not worst)
     yield from _few(map(_scores_line, worst_first))
     if validation.custom:
         yield str(validation.custom)

@@ -25,7 +25,7 @@ class Port(Strict):
     layout: Literal["NCHW", "NHWC", "NV12"] | None
     # "rgb", "bgr", "gray" or "nv12" where the chip takes pixels, and the application normalizes nothing.
     pixels: str | None = None
-    # How the chip stores it: real = (code - zero_point) * scale. None where it is not rounded.
+    # How the chip stores it: real = (code - zero_point) * scale. None for pixels, and where it is not rounded.
     quantized_type: str | None = None
     scale: float | None = None
     zero_point: int | None = None
@@ -50,7 +50,15 @@ def describe_inputs(
     images = {image.input: "gray" if image.order == "gray" else input_type for image in pixels if input_type != "float"}
     ports = []
     for port in _ports(handover, handover.quantized.graph.inputs):
-        changes: dict[str, Any] = {"pixels": images[port.name], "type": "uint8"} if port.name in images else {}
+        changes: dict[str, Any] = {}
+        if port.name in images:
+            changes = {
+                "pixels": images[port.name],
+                "type": "uint8",
+                "quantized_type": None,
+                "scale": None,
+                "zero_point": None,
+            }
         if changes.get("pixels") == "nv12":
             batch, _, height, width = port.shape
             changes |= {"layout": "NV12", "shape": (batch, height * 3 // 2, width)}

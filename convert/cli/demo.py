@@ -1,9 +1,11 @@
 """`convert demo`: the main job on a pretrained ResNet-18 and the photographs that scikit-image ships."""
 
 import importlib.util
-import shutil
+import itertools
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
 from convert.cli import convert
@@ -12,25 +14,25 @@ from targets.base.errors import InputError
 
 MODEL = "timm:resnet18.a1_in1k"
 # Those in the wheel itself: scikit-image downloads its other pictures.
-PHOTOGRAPHS = (
+CALIBRATION = (
     "astronaut.png",
     "brick.png",
     "camera.png",
-    "chelsea.png",
     "clock_motion.png",
     "coffee.png",
-    "coins.png",
     "grass.png",
-    "gravel.png",
     "hubble_deep_field.jpg",
     "ihc.png",
     "moon.png",
     "motorcycle_left.png",
     "page.png",
     "retina.jpg",
-    "rocket.jpg",
-    "text.png",
 )
+VALIDATION = ("chelsea.png", "coins.png", "gravel.png", "rocket.jpg")
+# So few photographs are cut into overlapping views, which start at these shares of the width and height.
+_VIEW_STARTS = (0.0, 0.15, 0.3)
+_VIEW_SHARE = 0.7
+_LONGEST_SIDE = 512
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,21 +41,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     args.model, args.trust_pickle, args.target = MODEL, False, args.target or ["bpu-x3"]
-    args.calib = copy_photographs()
-    print(f"convert --model {MODEL} --target {','.join(args.target)} --calib {args.calib}", file=sys.stderr)
+    args.calib, args.eval = str(write_views("calib", CALIBRATION)), str(write_views("eval", VALIDATION))
+    words = ["--model", MODEL, "--target", ",".join(args.target), "--calib", args.calib, "--eval", args.eval]
+    print("convert", shlex.join(words), file=sys.stderr)
     return convert.main(args)
 
 
-def copy_photographs() -> Path:
-    """A folder of just the photographs. It lasts, so that the demo's recipe repeats the run."""
+def write_views(name: str, photographs: Iterable[str]) -> Path:
+    """A folder in the user's cache. It lasts, so that the demo's recipe repeats the run."""
+    from PIL import Image
     from platformdirs import user_cache_path
 
     package = importlib.util.find_spec("skimage")
     if package is None or package.origin is None:
         raise InputError("The demo takes its photographs from scikit-image: pip install 'npu-convert[demo]'")
-    folder = user_cache_path("npu-convert") / "demo-photographs"
+    folder = user_cache_path("npu-convert") / "demo" / name
     folder.mkdir(parents=True, exist_ok=True)
-    for photograph in Path(package.origin).with_name("data").iterdir():
-        if photograph.name in PHOTOGRAPHS:
-            shutil.copyfile(photograph, folder / photograph.name)
+    for photograph in photographs:
+        with Image.open(Path(package.origin).with_name("data") / photograph) as image:
+            image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+            width, height = image.size
+            for index, (left, top) in enumerate(itertools.product(_VIEW_STARTS, repeat=2)):
+                box = (left * width, top * height, (left + _VIEW_SHARE) * width, (top + _VIEW_SHARE) * height)
+                image.crop(box).convert("RGB").save(folder / f"{Path(photograph).stem}_{index}.jpg", quality=95)
     return folder

@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import shlex
 import subprocess
@@ -8,7 +9,7 @@ import onnx
 import pytest
 
 import convert
-from convert.cli.demo import PHOTOGRAPHS, copy_photographs
+from convert.cli.demo import CALIBRATION, VALIDATION, write_views
 from convert.support_pages import pages
 from quantize import api as quantizer
 from targets.base.runtime import Session
@@ -183,7 +184,9 @@ def test_the_support_pages_are_current():
 
 def test_the_demos_photographs_are_all_in_the_wheel(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert {path.name for path in copy_photographs().iterdir()} == set(PHOTOGRAPHS)
+    shipped = {file.name for file in importlib.metadata.files("scikit-image")}
+    assert {*CALIBRATION, *VALIDATION} <= shipped and not set(CALIBRATION) & set(VALIDATION)
+    assert len(list(write_views("eval", VALIDATION).iterdir())) == 9 * len(VALIDATION)
 
 
 @pytest.mark.slow
