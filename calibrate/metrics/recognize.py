@@ -32,6 +32,7 @@ _REGRESSION_WORDS = re.compile(r"box|regress|depth(?!wise)|coord|keypoint|landma
 _MOST_ROWS = 128
 _MOST_MASK_CLASSES = 256
 _FEWEST_ANCHORS = 16
+_NARROWEST_EMBEDDING = 64
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,7 @@ def _recognize_rows(output: _Output, axis: int) -> OutputKind:
         return OutputKind("regression", "it is one number" if width == 1 else "by its name", axis)
     probabilities = _sums_to_one(rows)
     # People put embedding layers where a `classifier` was, so at such a width the module's name is not enough.
-    embedding_width = width >= 64 and width % 16 == 0
+    embedding_width = width >= _NARROWEST_EMBEDDING and width % 16 == 0
     named = bool(_SCORE_WORDS.search(output.name.lower())) and output.head in LINEAR_OPS
     if probabilities or output.head == "LogSoftmax":
         evidence = "it comes from a softmax"
@@ -240,11 +241,13 @@ def _looks_like_logits(rows: Array) -> bool:
         return False
     width = rows.shape[1]
     # The loss ignores a row's mean, so it stays put. The mean of independent numbers has 1/width of their variance.
-    steady = len(rows) >= 4 and rows.mean(1).var() * width < 0.1 * rows.var(0).mean()
+    # A normalized embedding has a steady mean too, so this counts for narrow rows only.
+    steady = width < _NARROWEST_EMBEDDING and len(rows) >= 4 and rows.mean(1).var() * width < 0.1 * rows.var(0).mean()
     # One element stands further above the others than any lies below, beyond what a bell curve gives. An embedding's
     # outliers are the same elements every time, and go with the column means.
     spread = rows - np.median(rows, 0) if len(rows) >= 3 else rows
     spread = spread - spread.mean(1, keepdims=True)
     high, low = np.median(spread.max(1)), np.median(-spread.min(1))
-    winner = width >= 8 and high > 1.4 * low and high > np.median(spread.std(1)) * math.sqrt(2 * math.log(width))
+    chance = np.median(spread.std(1)) * math.sqrt(2 * math.log(width))
+    winner = width >= 8 and high > 1.4 * low and high > chance * (1 if width < _NARROWEST_EMBEDDING else 1.25)
     return bool(steady or winner)
