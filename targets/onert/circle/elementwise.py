@@ -117,7 +117,7 @@ def clip(context: Context, node: ir.Node, x: Tensor) -> Tensor:
     x = build.convert(x, encoding)  # rounding and clipping commute
     for kind, bound in zip(("MAXIMUM", "MINIMUM"), bounds):
         if math.isfinite(bound):
-            x = build.binary(kind, x, build.convert(build.constant(np.float32([bound])), encoding), encoding)
+            x = build.binary(kind, x, build.convert(build.constant(np.array([bound], np.float32)), encoding), encoding)
     return x
 
 

@@ -12,8 +12,6 @@ from targets.onert.circle.maps import VALID, bias_for
 from targets.onert.circle.program import Tensor
 from targets.onert.measures import stored_weights
 
-_POINTWISE = {"padding": VALID, "strideH": 1, "strideW": 1}
-
 
 def product(context: Context, node: ir.Node) -> Held:
     return _layer(context, node) if stored_weights(node) else _general_product(context, node)
@@ -27,14 +25,23 @@ def _layer(context: Context, node: ir.Node) -> Held:
     if (unflattened := _unflattened(context, node)) is not None:
         x, weights = build.reshape(unflattened.tensor, x.shape), _reorder_columns(context, weights, unflattened)
     bias, rows, (outputs, width) = bias_for(context, node, x, weights), math.prod(x.shape[:-1]), weights.shape
-    encoding, fused = context.result(node), {"fusedActivationFunction": context.activation(node)}
+    encoding, activation = context.result(node), context.activation(node)
     # FULLY_CONNECTED has no int8 kernel, and returns wrong values for per-channel weights.
     if weights.encoding and (weights.encoding.type == "int8" or weights.encoding.axis is not None):
         inputs = [build.reshape(x, (1, 1, rows, width)), build.reshape(weights, (outputs, 1, 1, width)), bias]
-        result = build.op("CONV_2D", inputs, (1, 1, rows, outputs), encoding, **_POINTWISE, **fused)
+        result = build.op(
+            "CONV_2D",
+            inputs,
+            (1, 1, rows, outputs),
+            encoding,
+            padding=VALID,
+            strideH=1,
+            strideW=1,
+            fusedActivationFunction=activation,
+        )
     else:
         inputs = [build.reshape(x, (rows, width)), weights, bias]
-        result = build.op("FULLY_CONNECTED", inputs, (rows, outputs), encoding, **fused)
+        result = build.op("FULLY_CONNECTED", inputs, (rows, outputs), encoding, fusedActivationFunction=activation)
     return Held(build.reshape(result, (*x.shape[:-1], outputs)), order)
 
 

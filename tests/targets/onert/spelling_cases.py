@@ -99,6 +99,9 @@ CASES = {
     "Clip": nhwc("Clip", -0.5, 0.7),
     "Clip from above": nhwc("Clip", None, 0.7),
     "ReLU6": on_map(("Mul", ((1,),), {}), ("Add", (5.0,), {}), ("Clip", (0.0, 6.0), {})),
+    "two activations in a row": on_map(
+        ("Add", (MAP,), {}), ("Relu", (), {}), ("Clip", (0.0, 6.0), {}), ("Relu", (), {})
+    ),
     "Gelu by tanh": nhwc("Gelu", approximate="tanh"),
     "HardSigmoid of PyTorch": on_map(("Mul", (3.0,), {}), ("HardSigmoid", (), {"alpha": 1 / 6})),
     "logic": _logic(),
@@ -167,6 +170,8 @@ CASES = {
     "Pad": nhwc("Pad", [0, 1, 2, 0, 0, 0, 1, 3]),
     "Pad with a value": nhwc("Pad", [1, 2], 0.5, [-2]),
     "Pad by reflection": nhwc("Pad", [0, 0, 2, 1, 0, 0, 1, 2], mode="reflect"),
+    "Pad by a negative amount": nhwc("Pad", [0, 0, -1, 1, 0, 0, 2, -2]),
+    "LSTM": one_op("LSTM", (3, 1, 4), normal(1, 8, 4), normal(1, 8, 2), normal(1, 16), hidden_size=2),
     "Pad of a matrix": one_op("Pad", (3, 5), [1, 0, 2, 1]),
     "Expand": one_op("Expand", (4, 1, 6), [2, 4, 3, 6]),
     "Tile": nhwc("Tile", [1, 2, 1, 3]),
