@@ -24,7 +24,7 @@ def judge(name: str, measured: Measurement, now: Known, before: Known | None, to
         problems.append(stopped)
     if before is None and not measured.error:
         problems.append(f"The baseline does not have this case. {_ACCEPT}")
-    notes = [str(change) for change in changes if change.verdict != "worse"]
+    notes = [str(change) for change in changes if change.verdict == "better"]
     if before is not None and before.evidence is None and measured.figures:
         notes.append(_NO_SIDECAR)
     return CaseResult(
@@ -51,7 +51,8 @@ def accepted(result: CaseResult, measured: Measurement | None) -> CaseResult:
         return result.model_copy(update={"status": "accepted", "problems": (), "notes": ("Left the baseline.",)})
     status = "failed" if measured.failures else "refused" if measured.refusal else "accepted"
     problems = (measured.refusal,) if measured.refusal else measured.failures
-    return result.model_copy(update={"status": status, "problems": problems, "notes": tuple(map(str, result.changes))})
+    notes = tuple(str(change) for change in result.changes if change.verdict != "noise")
+    return result.model_copy(update={"status": status, "problems": problems, "notes": notes})
 
 
 def _status(measured: Measurement, before: Known | None, worse: bool, changes: tuple[Change, ...]) -> Status:
@@ -83,6 +84,7 @@ def _regressions(
 
 
 def _changes(before: Known, now: Known, tolerance: Tolerance) -> Iterator[Change]:
+    noise_db = tolerance.calibration_noise if _draw(before) != _draw(now) else 0.0
     for key, after in now.entry.figures.items():
         if (old := before.entry.figures.get(key)) is None:
             continue
@@ -92,7 +94,7 @@ def _changes(before: Known, now: Known, tolerance: Tolerance) -> Iterator[Change
             continue
         better = (after > old) == metric.higher_is_better
         higher, lower = (_scores(known, key) for known in ((now, before) if better else (before, now)))
-        chance = chance_of_drop(higher, lower) if higher and lower else None
+        chance = chance_of_drop(higher, lower, noise_db * metric.per_decibel) if higher and lower else None
         is_noise = chance is not None and chance > SIGNIFICANCE
         yield Change(
             figure=key,
@@ -102,6 +104,12 @@ def _changes(before: Known, now: Known, tolerance: Tolerance) -> Iterator[Change
             p_value=chance,
             verdict="noise" if is_noise else "better" if better else "worse",
         )
+
+
+def _draw(known: Known) -> tuple[object, ...]:
+    """What decides which samples calibrate."""
+    origin = known.entry.origin
+    return origin.calibration, origin.recipe.get("seed"), origin.recipe.get("max_samples")
 
 
 def _scores(known: Known, key: str) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The figures that are watched: which way is worse, by how much they may move, and how they are shown."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated
@@ -12,6 +13,7 @@ from targets.base.yaml_file import Strict
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Percent = Annotated[_Amount, without_unit("%")]
+_Decibels = Annotated[_Amount, without_unit("db")]
 
 
 class Tolerance(Strict):
@@ -22,14 +24,16 @@ class Tolerance(Strict):
     npu_share: _Percent = 0.0
     wide_share: _Percent = 10.0
     # In percent of the baseline's figure.
-    kl: _Percent = 30.0
+    kl: _Percent = 25.0
     cross_entropy: _Percent = 10.0
     metric: _Percent = 1.0
     size: _Percent = 5.0
     # In percent of how much the outputs vary between samples.
     float_outputs: _Percent = 5.0
-    sqnr: Annotated[_Amount, without_unit("db")] = 1.5
+    sqnr: _Decibels = 1.0
     segments: _Amount = 0
+    # Noise, not a limit: the standard deviation of the error between two draws of calibration samples.
+    calibration_noise: _Decibels = 1.0
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Metric:
     higher_is_better: bool = True
     # The tolerance is a percentage of the baseline's figure, or of this where that is smaller.
     relative_floor: float | None = None
+    # What a decibel more of error is in the per-sample scores, where that is known.
+    per_decibel: float = 0.0
 
     def allowed(self, tolerance: Tolerance, before: float) -> float:
         amount: float = getattr(tolerance, self.tolerance)
@@ -57,9 +63,9 @@ METRICS = {
     "miou": Metric("mIoU", "task", _POINTS),
     "agreement": Metric("agreement", "task", _POINTS),
     "embedding_cosine": Metric("cosine", "task", _POINTS),
-    "kl": Metric("KL", "kl", _NUMBER, higher_is_better=False, relative_floor=1e-4),
-    "sqnr_db": Metric("SQNR", "sqnr", _DB),
-    "score_sqnr_db": Metric("SQNR of the scores", "sqnr", _DB),
+    "kl": Metric("KL", "kl", _NUMBER, higher_is_better=False, relative_floor=1e-4, per_decibel=math.log(10) / 10),
+    "sqnr_db": Metric("SQNR", "sqnr", _DB, per_decibel=1),
+    "score_sqnr_db": Metric("SQNR of the scores", "sqnr", _DB, per_decibel=1),
     "cross_entropy": Metric("cross-entropy", "cross_entropy", _NUMBER, higher_is_better=False, relative_floor=0.1),
     "npu_share": Metric("NPU share", "npu_share", _POINTS),
     "segments": Metric("segments", "segments", "{:g}".format, higher_is_better=False),

@@ -27,8 +27,7 @@ class Change(Strict):
     def __str__(self) -> str:
         moved = f"{'rose' if self.after > self.before else 'fell'} from {shown(self.figure, self.before)}"
         chance = "" if self.p_value is None else " (p < 0.001)" if self.p_value < 1e-3 else f" (p = {self.p_value:.2g})"
-        noise = ", which is within noise" if self.verdict == "noise" else ""
-        return f"{label_of(self.figure)} {moved} to {shown(self.figure, self.after)}{noise}{chance}."
+        return f"{label_of(self.figure)} {moved} to {shown(self.figure, self.after)}{chance}."
 
 
 class Cause(Strict):

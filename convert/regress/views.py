@@ -38,8 +38,12 @@ class Cell:
     value: float | None = None
     verdict: str = ""
 
+    @property
+    def was(self) -> str:
+        return f"was {self.before}{'; noise' if self.verdict == 'noise' else ''}"
+
     def __str__(self) -> str:
-        return f"{self.text} (was {self.before})" if self.verdict else self.text
+        return f"{self.text} ({self.was})" if self.verdict and self.before else self.text
 
 
 def terminal(summary: Summary) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 from convert.regress.baseline import Entry, Evidence, Known
 from convert.regress.records import Details, Origin
@@ -38,3 +39,10 @@ def start(line, **environment):
     """The command in a process of its own."""
     command = [sys.executable, "-m", "convert", *line.split()]
     return subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

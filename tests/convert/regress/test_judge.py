@@ -25,7 +25,7 @@ def with_sqnr(values, **rest):
     [
         (-3 + JITTER, "regressed", ["worse"]),
         (3 + JITTER, "improved", ["better"]),
-        (-1 + JITTER / 100, "passed", []),
+        (-0.9 + JITTER / 100, "passed", []),
         (-3 + 20 * (JITTER - JITTER.mean()), "passed", ["noise"]),
     ],
 )
@@ -51,6 +51,14 @@ def test_each_figure_has_its_tolerance_and_direction(key, before, within, beyond
     assert judged(known({key: before}), known({key: within})).status == "passed"
     assert judged(known({key: before}), known({key: beyond})).status == "regressed"
     assert judged(known({key: beyond * 2 - within}), known({key: before})).passed
+
+
+@pytest.mark.parametrize("origin", [{"calibration": "other"}, {"recipe": {"seed": 1}}])
+def test_another_calibration_draw_is_noise_up_to_a_point(origin):
+    assert not judged(with_sqnr(SQNR), with_sqnr(SQNR - 2)).passed
+    assert judged(with_sqnr(SQNR), with_sqnr(SQNR - 2, origin=origin)).passed
+    assert not judged(with_sqnr(SQNR), with_sqnr(SQNR - 3, origin=origin)).passed
+    assert not judged(with_sqnr(SQNR), with_sqnr(SQNR - 2, origin=origin), Tolerance(calibration_noise=0)).passed
 
 
 def test_without_the_sidecar_the_tolerance_alone_decides():

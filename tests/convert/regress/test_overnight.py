@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from convert.regress.baseline import read_baseline
-from tests.convert.regress.support import REGRESS, SUITE, figures, results, start
+from tests.convert.regress.support import REGRESS, SUITE, figures, results, start, wait_until
 
 # The user's metric is the one place where a test can put its own code into a case. It misbehaves once.
 METRIC = """
@@ -28,13 +28,6 @@ def score(outputs, fp32_outputs, label):
 def suite_with(folder, fault, limits="{}"):
     (folder / "metric.py").write_text(METRIC.format(fault=fault))
     (folder / "suite.yaml").write_text(f"{SUITE}    metric: metric.py:score\n    limits: {limits}\n")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(
