@@ -1,6 +1,7 @@
 """What to try next. Each adviser offers only what the target allows, with the share of the error it should remove."""
 
 import contextlib
+import functools
 import json
 import statistics
 from collections.abc import Iterator, Sequence
@@ -52,6 +53,34 @@ class _Case:
     def has_weights(self, type_: Any, bits: int) -> bool:
         return is_fixed_point(type_) and bits in self.request.target.arithmetic[type_].weights
 
+    @functools.cached_property
+    def ranged(self) -> dict[Override, list[Chain]]:
+        """The layers whose range each override fixes."""
+        graph, found = self.quantized.placed.model.graph, {}
+        for override in (override for override in self.request.overrides if override.range is not None):
+            with contextlib.suppress(ConvertError):  # it may name an op that only the user's own graph has
+                fixed = resolve([override], self.request.target, graph, graph).ranges
+                found[override] = [
+                    chain
+                    for chain in self.chains
+                    if any(value.name in fixed for node in chain.nodes for value in node.outputs)
+                ]
+        return found
+
+    @functools.cached_property
+    def _fixed_bounds(self) -> set[tuple[float, float] | None]:
+        return _bounds([chain for chains in self.ranged.values() for chain in chains])
+
+    def narrow_damage(self, chain: Chain) -> float:
+        """What more bits would remove. They do not stop a fixed range from clipping."""
+        free = (each for each in chain.activations if not (each.clipped_share and each.bounds in self._fixed_bounds))
+        return sum(noise.damage for noise in free if BITS[noise.type] <= 8)
+
+
+def _bounds(chains: Sequence[Chain]) -> set[tuple[float, float] | None]:
+    """Tensors that share a scale have equal bounds, and suffer together from a bad range."""
+    return {noise.bounds for chain in chains for noise in chain.activations}
+
 
 def next_steps(quantized: Quantized, request: Request, chains: Sequence[Chain], samples: int) -> list[Step]:
     """The most promising first."""
@@ -82,21 +111,12 @@ def _listed(chains: Sequence[Chain]) -> str:
     return printable(", ".join(dict.fromkeys(chain.module or chain.name for chain in chains)))
 
 
-def _narrow_damage(chain: Chain) -> float:
-    return sum(noise.damage for noise in chain.activations if BITS[noise.type] <= 8)
-
-
 def _drop_ranges(case: _Case) -> Iterator[Step]:
     """A range of the user's that is far noisier than the calibrated ranges around it."""
-    graph, overrides = case.quantized.placed.model.graph, case.request.overrides
+    overrides = case.request.overrides
     noises = [noise for chain in case.chains for noise in chain.activations]
-    for override in (override for override in overrides if override.range is not None):
-        fixed: set[str] = set()
-        with contextlib.suppress(ConvertError):  # it may name an op that only the user's own graph has
-            fixed = set(resolve([override], case.request.target, graph, graph).ranges)
-        chains = [c for c in case.chains if any(value.name in fixed for node in c.nodes for value in node.outputs)]
-        ranges = {noise.bounds for chain in chains for noise in chain.activations}
-        # Tensors that share its scale suffer with it.
+    for override, chains in case.ranged.items():
+        ranges = _bounds(chains)
         hurt = [noise for noise in noises if noise.bounds in ranges]
         if not hurt:
             continue
@@ -131,11 +151,11 @@ def _move_worst(case: _Case, to: NumberType | None) -> tuple[list[Chain], list[i
     owners = {node: chain for chain in case.chains for node in chain.nodes}
     chosen: list[Chain] = []
     nodes: dict[ir.Node, None] = {}
-    for chain in sorted(case.chains, key=lambda chain: -_narrow_damage(chain))[:_MOST_LAYERS]:
+    for chain in sorted(case.chains, key=lambda chain: -case.narrow_damage(chain))[:_MOST_LAYERS]:
         wanted = [node for part in _reach(case, chain, owners) for node in part.nodes if not is_plain(node)]
         legal = not any(refusal(target, node, to) if to else fallback_refusal(target, node) for node in wanted)
         few = len({*nodes, *wanted}) <= _MOST_NODES
-        if wanted and legal and few and _narrow_damage(chain) >= _LEAST_LAYER_SHARE * case.total:
+        if wanted and legal and few and case.narrow_damage(chain) >= _LEAST_LAYER_SHARE * case.total:
             chosen.append(chain)
             nodes |= dict.fromkeys(wanted)
     return chosen, list(nodes)
@@ -144,7 +164,7 @@ def _move_worst(case: _Case, to: NumberType | None) -> tuple[list[Chain], list[i
 def _moved(case: _Case, title: str, cost: str, precision: str, to: NumberType | None) -> Iterator[Step]:
     chains, nodes = _move_worst(case, to)
     if chains:
-        gain = sum(map(_narrow_damage, chains)) / case.total
+        gain = sum(map(case.narrow_damage, chains)) / case.total
         share = sum(map(multiplies, nodes)) / (sum(map(multiplies, case.quantized.placed.model.graph)) or 1)
         why = (
             f"Rounding {'their outputs' if len(chains) > 1 else 'its output'} causes {percent(gain)} of the error. "
@@ -181,7 +201,7 @@ def _widen_weights(case: _Case) -> Iterator[Step]:
 
 def _widen_model(case: _Case) -> Iterator[Step]:
     bits = case.request.weight_bits or 8
-    activations = sum(map(_narrow_damage, case.chains)) / case.total
+    activations = sum(map(case.narrow_damage, case.chains)) / case.total
     weights = sum(w.damage for chain in case.chains for w in chain.weights if BITS[w.type] <= bits) / case.total
     why = f"Rounding the weights to {bits} bits causes {percent(weights)} of the error."
     if case.has_weights(case.type, 2 * bits):

@@ -1,0 +1,90 @@
+"""A layer is damaged on purpose. The diagnosis must rank it first, and its advice must undo the loss."""
+
+import numpy as np
+import pytest
+from ruamel.yaml import YAML
+
+import convert
+from calibrate.metrics.basic import sqnr_db
+from targets.base.graph import MODULE_KEY
+from targets.base.runtime import Session, save_model
+from tests.support import SHARED, graph
+
+FAST = {"effort": "fast", "precision": "int8"}
+BAD_RANGE = {"module": "block2", "range": [0, 0.2]}
+
+
+def three_blocks(outlier=0.0):
+    """`outlier` is added to one channel of block2. Tanh saturates on it, so no rescaling of channels removes it."""
+    rng = np.random.default_rng(0)
+    model = graph(
+        """(float[1,8,6,6] x) => (float[1,8,6,6] y) {
+            a = Conv(x, w1)  b = Relu(a)
+            c = Conv(b, w2, shift)  d = Tanh(c)
+            y = Conv(d, w3)
+        }""",
+        **{name: rng.normal(size=(8, 8, 1, 1)) / 3 for name in ("w1", "w2", "w3")},
+        shift=outlier * np.eye(8)[0],
+    )
+    for node, module in zip(model.graph, ("block1", "block1", "block2", "act", "block3")):
+        node.metadata_props[MODULE_KEY] = module
+    return model
+
+
+def job_for(model, folder, target):
+    save_model(model, folder / "net.onnx")
+    samples = np.random.default_rng(1).normal(size=(40, 8, 6, 6)).astype(np.float32)
+    return convert.Job(folder / "net.onnx", calib=samples, target=target, task="regression", **FAST)
+
+
+def report_of(job, **changes):
+    return job.quantize(**changes).validate().report
+
+
+@pytest.mark.parametrize("target", ["qnn-htp", "bpu-x3"])
+def test_a_bad_range_ranks_first_and_the_advice_removes_it(tmp_path, target):
+    job = job_for(three_blocks(), tmp_path, target)
+    harmless = {"module": "block3", "range": [-3.0, 3.0]}
+    damaged = report_of(job, overrides=[harmless, BAD_RANGE])
+    worst, step = damaged.diagnosis.ranked()[0], damaged.diagnosis.steps[0]
+    assert (worst.module, worst.share > 0.8, worst.clipped_share > 0.3) == ("block2", True, True)
+    assert step.settings == YAML(typ="safe").load(step.snippet) == {"overrides": [harmless]}
+    assert not any("uint16" in step.snippet for step in damaged.diagnosis.steps), "more bits clip just the same"
+    assert damaged.validation.worst.sqnr_db < 10 < 28 < report_of(job, **step.settings).validation.worst.sqnr_db
+
+
+def test_the_accumulated_error_falls_at_the_damaged_layer_and_ends_at_the_outputs(tmp_path):
+    job = job_for(three_blocks(), tmp_path, "qnn-htp")
+    candidate = job.quantize(overrides=[BAD_RANGE])
+    so_far = {layer.label: layer.accumulated_sqnr_db for layer in candidate.validate().report.diagnosis.layers}
+    assert list(so_far) == ["x", "block1", "block2", "act", "block3"]
+    assert so_far["block1"] > 30 > 10 > so_far["block2"]
+    feed = job.inputs.calibration[0]
+    expected, actual = Session(three_blocks()).run(feed), candidate.session.run(feed)
+    assert so_far["block3"] == pytest.approx(sqnr_db(expected["y"], actual["y"]), abs=0.01)
+
+
+@pytest.mark.parametrize("target", ["qnn-htp", "bpu-x3", "axera-m57"])
+def test_every_step_is_legal_and_gains_about_what_it_promises(tmp_path, target):
+    job = job_for(three_blocks(), tmp_path, target)
+    before = report_of(job)
+    assert before.diagnosis.split.weights + before.diagnosis.split.activations == pytest.approx(1, abs=1e-4)
+    assert any(step.gain for step in before.diagnosis.steps)
+    for step in before.diagnosis.steps:
+        change_db = report_of(job, **step.settings).validation.worst.sqnr_db - before.validation.worst.sqnr_db
+        if step.gain is not None:
+            assert 1 - 10 ** (-change_db / 10) == pytest.approx(step.gain, abs=0.25), step.title
+
+
+def test_strict_gets_no_advice_to_leave_the_npu(tmp_path):
+    job = job_for(three_blocks(), tmp_path, "bpu-x3")
+    assert any("float" in step.snippet for step in report_of(job).diagnosis.steps)
+    assert not any("float" in step.snippet for step in report_of(job, strict=True).diagnosis.steps)
+
+
+def test_the_worst_sample_is_the_one_outside_the_calibrated_range(tmp_path):
+    save_model(three_blocks(), tmp_path / "net.onnx")
+    calib, evaluation = np.random.default_rng(1).normal(size=(2, 12, 8, 6, 6)).astype(np.float32)
+    evaluation[7] *= 8
+    job = convert.Job(tmp_path / "net.onnx", calib=calib, eval=evaluation, target="qnn-htp", task="regression", **FAST)
+    assert report_of(job).diagnosis.worst_samples[0].index == 7
