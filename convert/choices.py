@@ -10,8 +10,7 @@ from quantize.request import Budget, Request
 from quantize.rewrites.catalogue import catalogue
 from targets import vendor
 from targets.base.errors import ConvertError, InputError, UnsupportedError, suggestion
-from targets.base.yaml_file import error_at
-from targets.registry import load_target, locate, target_names
+from targets.registry import load_target, locate, mistake_in, target_names
 from targets.schema import Target
 
 _PRECISIONS = ("auto", "int8", "uint8", "uint16", "sfixed16", "bf16", "fp16", "fp32")
@@ -89,7 +88,7 @@ def _check_lowerings(name: str, target: Target) -> None:
     for key, rules in target.lowerings:
         for index, rule in enumerate(rules):
             if rule not in catalogue() and (path := locate(name, Path())):
-                raise error_at(path, ("lowerings", key, index), f"no rule {rule!r}.{suggestion(rule, catalogue())}")
+                raise mistake_in(path, ("lowerings", key, index), f"no rule {rule!r}.{suggestion(rule, catalogue())}")
 
 
 def _takes(target: Target, soc: str | None) -> bool:

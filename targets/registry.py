@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from targets.base.errors import InputError, suggestion, unknown
-from targets.base.yaml_file import checked, error_at, read_yaml
+from targets.base.yaml_file import Location, checked, error_at, file_with, read_yaml
 from targets.schema import Target
 
 _MOST_ANCESTORS = 16
@@ -59,28 +59,43 @@ def locate(name: str, folder: Path) -> Path | None:
 def settings(path: Path) -> dict[str, Any]:
     """A file merged over those that it extends, without its op table."""
     data: dict[str, Any] = {}
-    names = {"name": path.stem, "aliases": _read(path).get("aliases", [])} | _pick(_read(path), "name")
-    for _ in range(_MOST_ANCESTORS):
-        own = _read(path)
-        if "version" not in own:
-            raise error_at(path, (), "a target file starts with `version: 1`")
-        data = _merge(own, data)
-        parent = data.pop("extends", None)
-        if parent is None:
-            return data | names
-        found = locate(str(parent), path.parent)
+    for file in reversed(_lineage(path)):
+        data = _merge(data, _read(file))
+    data.pop("extends", None)
+    own = _read(path)
+    return data | {"name": own.get("name", path.stem), "aliases": own.get("aliases", [])}
+
+
+def mistake_in(path: Path, location: Location, problem: str) -> InputError:
+    """An error with the line at fault, which may be in a file of the user's that this one extends."""
+    return error_at(file_with(location, _own_lineage(path)), location, problem)
+
+
+def _lineage(path: Path) -> list[Path]:
+    """The file, and those that it extends."""
+    files = [path]
+    while (parent := _read(files[-1]).get("extends")) is not None:
+        found = locate(str(parent), files[-1].parent)
         if found is None:
-            raise error_at(path, ("extends",), f"no target {parent!r}.{suggestion(str(parent), target_names())}")
-        path = found
-    raise error_at(path, ("extends",), f"files extend each other in a circle, or over {_MOST_ANCESTORS} deep")
+            problem = f"no target {parent!r}.{suggestion(str(parent), [*target_names(), *_aliases()])}"
+            raise error_at(files[-1], ("extends",), problem)
+        if len(files) > _MOST_ANCESTORS:
+            raise error_at(path, ("extends",), f"files extend each other in a circle, or over {_MOST_ANCESTORS} deep")
+        files.append(found)
+    return files
 
 
-def _pick(data: dict[str, Any], key: str) -> dict[str, Any]:
-    return {key: data[key]} if key in data else {}
+def _own_lineage(path: Path) -> list[Path]:
+    return [path, *(file for file in _lineage(path)[1:] if file not in builtin_files().values())]
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return _read_builtin(path) if path in builtin_files().values() else read_yaml(path)
+    if path in builtin_files().values():
+        return _read_builtin(path)
+    data = {key: value for key, value in read_yaml(path).items() if value is not None}
+    if str(data.get("version")) != "1":
+        raise error_at(path, ("version",), "a target file starts with `version: 1`")
+    return data | {"version": 1}
 
 
 _read_builtin = functools.cache(read_yaml)
@@ -95,25 +110,32 @@ def _load(path: Path) -> Target:
     data = settings(path)
     vendors = sorted({file.parent.parent.name for file in builtin_files().values()})
     if data.get("vendor") not in vendors:
-        raise error_at(path, ("vendor",), f"extend a built-in target, or name one of {', '.join(vendors)}")
+        raise mistake_in(path, ("vendor",), f"extend a built-in target, or name one of {', '.join(vendors)}")
     if table := data.pop("table", None):
         try:
-            rows = importlib.import_module(f"targets.{data['vendor']}.tables").load(table)
+            rows = importlib.import_module(f"targets.{data['vendor']}.tables").load(str(table))
         except (KeyError, InputError):
-            raise error_at(path, ("table",), f"{data['vendor']} has no table {table!r}") from None
+            raise mistake_in(path, ("table",), f"{data['vendor']} has no table {table!r}") from None
         data = _merge({"ops": rows}, data)
-    return checked(Target, data, path)
+    return checked(Target, data, *_own_lineage(path))
 
 
 _builtin = functools.cache(_load)
 
 
 def _users(path: Path) -> Target:
-    from targets.limits import find_mistakes  # imports ONNX, which the built-in targets do without
+    # These import ONNX, which the built-in targets do without.
+    from onnx.defs import has as onnx_has
+
+    from targets.limits import find_mistakes
 
     target = _load(path)
     for location, problem in find_mistakes(target):
-        raise error_at(path, location, problem)
+        raise mistake_in(path, location, problem)
+    # A vendor's table may list ops that ONNX lacks. In a user's file, such a row is a misspelling.
+    for name in (name for file in _own_lineage(path) for name in _read(file).get("ops", ())):
+        if not (onnx_has(name) or name == "Silu" or "." in name):
+            raise mistake_in(path, ("ops", name), f"ONNX has no such op.{suggestion(name, target.ops.keys() - {name})}")
     return target
 
 

@@ -42,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     args.model, args.trust_pickle, args.target = MODEL, False, args.target or ["bpu-x3"]
     args.calib, args.eval = str(write_views("calib", CALIBRATION)), str(write_views("eval", VALIDATION))
+    args.task = ["classes"]
     words = ["--model", MODEL, "--target", ",".join(args.target), "--calib", args.calib, "--eval", args.eval]
     print("convert", shlex.join(words), file=sys.stderr)
     return convert.main(args)
@@ -63,5 +64,5 @@ def write_views(name: str, photographs: Iterable[str]) -> Path:
             width, height = image.size
             for index, (left, top) in enumerate(itertools.product(_VIEW_STARTS, repeat=2)):
                 box = (left * width, top * height, (left + _VIEW_SHARE) * width, (top + _VIEW_SHARE) * height)
-                image.crop(box).convert("RGB").save(folder / f"{Path(photograph).stem}_{index}.jpg", quality=95)
+                image.crop(box).convert("RGB").save(folder / f"{index}_{Path(photograph).stem}.jpg", quality=95)
     return folder
