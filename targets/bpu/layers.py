@@ -27,7 +27,7 @@ class Layer:
 
     @classmethod
     def identity(cls, channels: int) -> Self:
-        return cls(np.ones((channels, 1, 1, 1)), np.zeros(channels), {"group": channels, "kernel_shape": (1, 1)})
+        return cls(np.ones((channels, 1, 1, 1)), np.zeros(channels), {"group": channels})
 
     def plus(self, amount: float | Array) -> Self:
         return replace(self, bias=self.bias.astype(np.float64) + amount)

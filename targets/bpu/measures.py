@@ -17,6 +17,7 @@ from targets.base.graph import (
     shape_of,
     silu_parts,
     size_of,
+    weight_axis,
 )
 from targets.bpu import opset11
 from targets.bpu.lookup import UNARY_OPS
@@ -109,8 +110,8 @@ def dilated(node: ir.Node) -> bool:
     return max(common.dilation(node), default=1) > 1
 
 
-def plain_convolution(node: ir.Node) -> bool:
-    return attribute(node, "group") == 1 and not dilated(node)
+def kernel_covers_the_stride(node: ir.Node) -> bool:
+    return all(size >= step for size, step in zip(common.kernel(node), common.stride(node)))
 
 
 def kernel_area(node: ir.Node) -> int:
@@ -214,6 +215,10 @@ def slope_layout(node: ir.Node) -> str:
 
 
 # MatMul
+
+
+def multiplies_by_weights(node: ir.Node) -> bool:
+    return weight_axis(node) is not None
 
 
 def equal_ranks(node: ir.Node) -> bool:

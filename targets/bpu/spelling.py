@@ -192,8 +192,7 @@ class _Speller:
     def convolution(self, node: ir.Node) -> tuple[ir.Value, Layer]:
         weights = self.tensors.stored(node.inputs[1])
         attributes = {name: attribute(node, name) for name in opset11.attributes(node) if name != "auto_pad"}
-        layer = Layer(weights, self.bias(node), attributes | {"kernel_shape": weights.shape[2:]})
-        return self.tensors.read(node, 0), layer
+        return self.tensors.read(node, 0), Layer(weights, self.bias(node), attributes)
 
     def dense(self, node: ir.Node) -> tuple[ir.Value, Layer]:
         """A Gemm as a Conv whose kernel covers the map that was flattened for it."""
@@ -202,7 +201,7 @@ class _Speller:
             shape = _as_map(matrix)
         weights = self.tensors.stored(node.inputs[1])
         weights = (weights if attribute(node, "transB") else weights.T).reshape(-1, *shape[1:])
-        return self.tensors.read(node, 0, shape), Layer(weights, self.bias(node), {"kernel_shape": shape[2:]})
+        return self.tensors.read(node, 0, shape), Layer(weights, self.bias(node), {})
 
     def bias(self, node: ir.Node) -> Array:
         filters = shape_of(node.outputs[0])[1]
@@ -215,7 +214,10 @@ class _Speller:
         return layer.plus(offset(self.tensors.result_encoding(node)))
 
     def emit(self, op_type: str, x: ir.Value, layer: Layer) -> ir.Value:
-        return self.sheet.op(op_type, x, *map(self.sheet.const, (layer.weights, layer.bias)), **layer.attributes)
+        """Some of hb_mapper's passes stop at an attribute that is left to its default."""
+        defaults = {"dilations": (1, 1), "group": 1, "pads": (0, 0, 0, 0), "strides": (1, 1)}
+        attributes = defaults | layer.attributes | {"kernel_shape": layer.weights.shape[2:]}
+        return self.sheet.op(op_type, x, *map(self.sheet.const, (layer.weights, layer.bias)), **attributes)
 
     def pad(self, node: ir.Node, x: ir.Value, widths: list[int], fill: float) -> ir.Value:
         """Pad the first input of a node with what stands for `fill` in its encoding."""

@@ -31,6 +31,7 @@ lowerings:
     - neg_as_mul
     - div_as_mul
     - mish_as_parts
+    - hardsigmoid_as_clip
     - instancenorm_as_parts
     - resize_as_asymmetric
     - reduce_rank

@@ -20,6 +20,11 @@ groups:
     types: [int8]
     source: compiler
     note: Runs as an int8 lookup table. An int16 table interpolates, which would blur a step.
+  - ops: [HardSigmoid]
+    limits:
+      - {of: alpha, min: 0.16666, max: 0.16667, types: [int16], source: compiler,
+         message: "hb_mapper's int16 HardSigmoid takes alpha to be 1/6"}
+      - {of: beta, one_of: [0.5], types: [int16], source: compiler}
   - ops: [Gelu]
     limits: [{of: approximate, one_of: [none], types: [int16], source: compiler}]
 
@@ -37,7 +42,6 @@ groups:
   - ops: [Gemm]
     limits: [{of: features_per_pixel, max: 8192}, {of: output_channels, max: 8192}]
   - ops: [ConvTranspose]
-    float_output: false
     limits:
       - {of: batch, max: 128}
       - {of: channels, max: 2048}
@@ -50,7 +54,8 @@ groups:
       - {of: largest_stride, min: 2}
       - {of: dilation, max: 1, source: docs}
   - ops: [MaxPool]
-    limits: [{of: kernel, max: 256}, {of: stride, max: 256}, {of: padding, max: 256}]
+    limits: [{of: kernel, max: 256}, {of: stride, max: 256}, {of: padding, max: 256},
+             {of: kernel, max: 31, types: [int16], source: compiler}]
   - ops: [GlobalMaxPool]
     limits: [{of: map_size, max: 256}]
   - ops: [Add, Max, Mul, Sub]
@@ -62,7 +67,8 @@ groups:
     limits: [{of: broadcast, one_of: [none, channel, scalar, other]}]
   - ops: [MatMul]
     limits:
-      - {of: equal_ranks, one_of: [true], when: [{of: constant_second_input, one_of: [false]}]}
+      - {of: equal_ranks, one_of: [true], when: [{of: multiplies_by_weights, one_of: [false]}]}
+      - {of: multiplies_by_weights, one_of: [true], types: [int16], source: compiler}
       - {of: matrix_size, max: 8192}
       - {of: stack_size, max: 4096}
       - {of: stacks_broadcast_simply, one_of: [true]}

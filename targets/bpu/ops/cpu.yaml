@@ -72,13 +72,15 @@ groups:
 
   # On the BPU.
   - ops: [Conv, ConvTranspose, Gemm]
-    float_output: true
     ports: [{index: 2, store: bias}]
     limits: [{of: constant_parameters, one_of: [true]}]
   # With int16 input hb_mapper would coarsen the weights or cut the input to int8. A dilated Conv stops its compiler.
-  - ops: [Conv, ConvTranspose, Gemm]
+  - ops: [Conv, Gemm]
+    float_output: true
     float_output_types: [int8]
     float_output_when: [{of: dilated, one_of: [false]}]
+  - ops: [ConvTranspose]
+    limits: [{of: kernel_covers_the_stride, one_of: [true], source: compiler}]
   - ops: [Gemm]
     limits: [{of: plain_layer, one_of: [true], message: "a Gemm needs alpha and beta of 1, no transA and one bias per output"}]
   - ops: [Conv, ConvTranspose, DepthToSpace, GlobalMaxPool, MaxPool, Resize, SpaceToDepth]

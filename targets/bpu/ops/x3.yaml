@@ -23,8 +23,9 @@ groups:
   - ops: [Conv]
     limits:
       - {of: kernel, max: 7}
-      - {of: channels_per_group, max: 4096}
-      - {of: channels_per_group, max: 2048, when: [{of: plain_convolution, one_of: [false]}], source: docs}
+      - {of: channels, max: 4096}
+      - {of: input_channels, max: 2048, when: [{of: depthwise, one_of: [false]}], source: compiler,
+         note: "hb_mapper splits a wider layer into parts whose scales cannot be given."}
       - {of: filter_size, max: 32768}
       - {of: dilation, one_of: [1, 2, 4, 8, 16, 32, 64, 128]}
       - {of: stride_divides_dilation, one_of: [true]}
@@ -41,6 +42,7 @@ groups:
   - ops: [Gemm]
     limits:
       - {of: features_per_pixel, max: 4096, source: compiler, note: "It is handed over as a Conv."}
+      - {of: output_channels, max: 4096, source: compiler}
   - ops: [GlobalMaxPool]
     limits: [{of: map_size, max: 1024}]
   - ops: [MaxPool]
