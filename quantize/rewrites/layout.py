@@ -1,5 +1,6 @@
 """The algebra of Reshape and Transpose: any chain of them that can be is one split into axes and one permutation."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -24,14 +25,8 @@ class Layout:
     @classmethod
     def of(cls, chain: Sequence[ir.Node], size: int) -> "Layout | None":
         """What Reshape and Transpose nodes in a row do. None if one permutation cannot express it."""
-        layout = cls((size,), (0,))
-        for node in chain:
-            if node.op_type == "Transpose":
-                if (found := layout.grouped(shape_of(node.inputs[0]))) is None:
-                    return None
-                finer, groups = found
-                layout = cls(finer.sizes, tuple(axis for each in permutation(node) for axis in groups[each]))
-        return layout.merged()
+        steps = ((shape_of(node.inputs[0]), permutation(node)) for node in chain if node.op_type == "Transpose")
+        return _composed(tuple(steps), size)
 
     def merged(self) -> "Layout":
         """The same order with the fewest axes."""
@@ -95,13 +90,27 @@ class Layout:
             return int(before != after)
         return 1 + (before != self.sizes) + (self.inverted().sizes != after)
 
-    def shortest(self, before: Shape, after: Shape) -> "Layout":
-        return min(self.spellings(before, after), key=lambda each: each.node_count(before, after))
-
     def build(self, edit: Edit, source: ir.Value, after: Shape) -> ir.Value:
         if list(self.perm) != sorted(self.perm):
             source = edit.transpose(edit.reshape(source, self.sizes), self.perm)
         return edit.reshape(source, after)
+
+
+# Models repeat their blocks, and with them their shapes.
+@functools.lru_cache(1024)
+def _composed(transposes: tuple[tuple[Shape, Shape], ...], size: int) -> Layout | None:
+    layout = Layout((size,), (0,))
+    for shape, perm in transposes:
+        if (found := layout.grouped(shape)) is None:
+            return None
+        finer, groups = found
+        layout = Layout(finer.sizes, tuple(axis for each in perm for axis in groups[each]))
+    return layout.merged()
+
+
+@functools.lru_cache(1024)
+def shortest(layout: Layout, before: Shape, after: Shape) -> Layout:
+    return min(layout.spellings(before, after), key=lambda each: each.node_count(before, after))
 
 
 def rebroadcast(operand: Sequence[int], shape: Shape, other: Shape) -> Shape | None:

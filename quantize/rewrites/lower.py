@@ -36,7 +36,8 @@ class _Lowering:
         self._always, self._when_refused = by_op(always), by_op(when_refused)
         self._either = by_op([*always, *when_refused])
         self._lowered: set[ir.Node] = set()
-        sink = layout_sinker(frozenset(graph), self._lowered)
+        self._given = frozenset(graph)
+        sink = layout_sinker(self._given, self._lowered)
         self._tidying = by_op([fold_constant, merge_layouts, merge_reshapes, drop_nan_guard, fold_into_producer, sink])
 
     def rewrite(self, node: ir.Node) -> Edit | None:
@@ -55,11 +56,18 @@ class _Lowering:
         """Shorten the graph around a node, unless the target takes the result less well."""
         for rule in self._tidying(node.op_type):
             edit = self._edit(node, Fit.NOWHERE)
-            if (replacement := propose(rule, edit)) is not None:
-                before = {each.op_type: self._fit(each) for each in (*edit.originals.values(), *edit.ancestors)}
-                if all(self._fit(each) <= before.get(each.op_type, self._fit(node)) for each in edit.created):
-                    return edit if commit(edit, replacement) else None
+            if (replacement := propose(rule, edit)) is None:
+                continue
+            replaced = (*edit.originals.values(), *edit.ancestors)
+            # Simplifying has folded all it could. What is left between given nodes, conditioning put there.
+            deliberate = rule is fold_into_producer and self._given.issuperset(replaced)
+            before = {each.op_type: self._fit(each) for each in replaced}
+            if deliberate or any(
+                self._fit(each) > before.get(each.op_type, before[node.op_type]) for each in edit.created
+            ):
                 edit.discard()
+            elif commit(edit, replacement):
+                return edit
         return None
 
     def _lower_always(self, node: ir.Node) -> Edit | None:

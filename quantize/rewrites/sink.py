@@ -33,6 +33,10 @@ def layout_sinker(users_nodes: Container[ir.Node], lowered: Container[ir.Node]) 
     """
     swaps: Counter[ir.Node] = Counter()
 
+    def may_move(layout: ir.Node) -> bool:
+        # Some models flatten their tokens around each Gemm themselves, just as `matmul_as_gemm` does.
+        return layout not in users_nodes or (made_by(layout.inputs[0], "Gemm") is not None and _keeps_last_axis(layout))
+
     @rule(*ELEMENTWISE_OPS, *_ALONG_LAST_AXIS)
     def sink_layout(node: ir.Node, edit: Edit) -> Replacement:
         if node in lowered or swaps[node] == _MOST_SWAPS:
@@ -40,7 +44,7 @@ def layout_sinker(users_nodes: Container[ir.Node], lowered: Container[ir.Node]) 
         unary = node.op_type in UNARY_OPS or node.op_type in _ALONG_LAST_AXIS
         data = operands(node)[:1] if unary else operands(node)
         found = (made_by(value, *LAYOUT_OPS) for value in data if shape_of(value) == shape_of(node.outputs[0]))
-        layout = next((each for each in found if each is not None and each not in users_nodes), None)
+        layout = next((each for each in found if each is not None and may_move(each)), None)
         if layout is None or (node.op_type in _ALONG_LAST_AXIS and not _keeps_rows(layout, node)):
             return None
         if any(_shape_before(layout, value) is None for value in data):
@@ -56,8 +60,12 @@ def layout_sinker(users_nodes: Container[ir.Node], lowered: Container[ir.Node]) 
 def _keeps_rows(layout: ir.Node, node: ir.Node) -> bool:
     if not measures.on_last_axis(node) or any(rank_of(value) > 1 for value in node.inputs[1:]):
         return False
+    return _keeps_last_axis(layout)
+
+
+def _keeps_last_axis(layout: ir.Node) -> bool:
     if layout.op_type == "Transpose":
-        return permutation(layout)[-1] == rank_of(node.inputs[0]) - 1
+        return permutation(layout)[-1] == rank_of(layout.inputs[0]) - 1
     return shape_of(layout.inputs[0])[-1:] == shape_of(layout.outputs[0])[-1:]
 
 

@@ -1,6 +1,7 @@
 """The one kind of graph rewrite: a rule looks at a node and builds what replaces its outputs."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from targets.base.graph import (
     LINEAR_OPS,
     OPSET,
     Names,
+    constant,
     inherit_origin,
     is_constant,
     name_of,
@@ -260,10 +262,14 @@ def is_used(value: ir.Value) -> bool:
     return value.is_graph_output() or bool(value.uses())
 
 
+def _is_fixed(shape: ir.Shape | None) -> bool:
+    return shape is not None and all(isinstance(size, int) and size for size in shape.dims)
+
+
 def has_fixed_shapes(node: ir.Node) -> bool:
     """Every tensor that the node reads or writes, constants aside, has a static shape and holds something."""
     return all(
-        value is None or not value.name or is_constant(value) or (is_static(value) and 0 not in shape_of(value))
+        value is None or not value.name or is_constant(value) or _is_fixed(value.shape)
         for value in (*node.inputs, *node.outputs)
     )
 
@@ -286,8 +292,22 @@ def remove_unused(suspects: Iterable[ir.Node | ir.Value]) -> None:
             item.graph.remove(item, safe=True)
 
 
+def _shape_after_layout(node: ir.Node) -> list[int] | None:
+    """A short cut for the plain Reshapes and Transposes that make up most of what rules build."""
+    if node.op_type not in LAYOUT_OPS or not is_static(operand(node)):
+        return None
+    before = shape_of(node.inputs[0])
+    if node.op_type == "Transpose":
+        return [before[axis] for axis in node.attributes["perm"].as_ints()] if "perm" in node.attributes else None
+    sizes = constant(node.inputs[1])
+    return sizes.tolist() if sizes is not None and (sizes > 0).all() and sizes.prod() == math.prod(before) else None
+
+
 def infer_outputs(node: ir.Node) -> None:
     """Give a node's outputs their types and shapes, from those of its inputs."""
+    if (shape := _shape_after_layout(node)) is not None:
+        node.outputs[0].dtype, node.outputs[0].shape = operand(node).dtype or ir.DataType.UNDEFINED, ir.Shape(shape)
+        return
     inputs = {name_of(value): value for value in node.inputs if value is not None}
     types = {name: ir.serde.serialize_value(value).type for name, value in inputs.items()}
     data = {
@@ -297,7 +317,9 @@ def infer_outputs(node: ir.Node) -> None:
     }
     schema = onnx.defs.get_schema(node.op_type, OPSET)
     opsets = [onnx.OperatorSetIdProto(version=OPSET)]
-    found = onnx.shape_inference.infer_node_outputs(schema, ir.to_proto(node), types, data, opset_imports=opsets)
+    found = onnx.shape_inference.infer_node_outputs(
+        schema, ir.serde.serialize_node(node), types, data, opset_imports=opsets
+    )
     for value in node.outputs:
         if value.name in found:
             value.type = ir.serde.deserialize_type_proto_for_type(found[value.name])

@@ -11,8 +11,6 @@ from targets.base.encoding import Array
 from targets.base.graph import constant, is_constant, is_float, operand, shape_of
 from targets.base.rewrite import Edit, Replacement, rule
 
-_COMPARABLE = (ir.DataType.FLOAT, ir.DataType.INT32, ir.DataType.INT64)
-
 
 def _as_maps(edit: Edit, value: ir.Value) -> ir.Value:
     """A tensor as NCHW, with its first two axes kept."""
@@ -107,16 +105,6 @@ def pow_as_mul(node: ir.Node, edit: Edit) -> Replacement:
         return edit.op("Sqrt", x)
     square = edit.op("Mul", x, x)
     return square if exponent == 2 else edit.op("Mul", square, x)
-
-
-@rule("Cast")
-def bool_cast_as_comparison(node: ir.Node, edit: Edit) -> Replacement:
-    """Not(Equal(x, 0))."""
-    dtype = operand(node).dtype
-    if node.outputs[0].dtype != ir.DataType.BOOL or dtype not in _COMPARABLE:
-        return None
-    assert dtype is not None
-    return edit.op("Not", edit.op("Equal", operand(node), edit.const(0, dtype.numpy())))
 
 
 @rule("Where")

@@ -18,6 +18,8 @@ from targets.base.graph import attribute, constant, input_at, operand, shape_of,
 from targets.base.rewrite import Edit, Replacement, rule
 
 _MOST_PARTS_PER_AXIS = 8
+# A 3x3 kernel at dilation 4. Beyond it, one small convolution for each tap is less work.
+_MOST_DILUTION = 9
 _LARGEST_PADDED_WEIGHT = 1 << 26
 
 
@@ -52,7 +54,7 @@ def dilation_as_zeros(node: ir.Node, edit: Edit) -> Replacement:
     window = Window.of(node)
     if weight_axis(node) is None or max(window.dilations) == 1:
         return None
-    if math.prod((*shape_of(node.inputs[1])[:2], *window.span)) > _LARGEST_PADDED_WEIGHT:
+    if math.prod(window.span) > _MOST_DILUTION * math.prod(window.kernel):
         return None
     weight = derived(edit, operand(node, 1), lambda data: _dilated(data, window))
     return edit.like(node, operand(node), weight, input_at(node, 2), dilations=None, kernel_shape=window.span)
@@ -80,22 +82,27 @@ def large_kernel_in_parts(node: ir.Node, edit: TargetEdit) -> Replacement:
     if weight_axis(node) is None or edit.takes(node):
         return None
     largest = max(window.kernel)
-    limits = sorted({math.ceil(largest / parts) for parts in range(2, _MOST_PARTS_PER_AXIS + 1)} - {1}, reverse=True)
+    smallest = 1 if max(window.dilations) > 1 else 2  # single taps have no dilation
+    sizes = {max(math.ceil(largest / parts), smallest) for parts in range(2, _MOST_PARTS_PER_AXIS + 1)}
+    limits = sorted(sizes, reverse=True)
     paddings = (False, True) if any(window.pads) else (False,)
     attempts = (_tiled(edit, node, window, limit, pad_first) for limit in limits for pad_first in paddings)
     return edit.first_taken(attempts)
 
 
 def _tiled(edit: TargetEdit, node: ir.Node, window: Window, limit: int, pad_first: bool) -> ir.Value | None:
+    per_axis = (np.array_split(np.arange(size), math.ceil(size / limit)) for size in window.kernel)
+    tiles = [tile for tile in itertools.product(*per_axis) if _reads_input(window, tile)]
     x, before = operand(node), window.before
     if pad_first:
         x, before = edit.op("Pad", x, edit.ints(tensor_pads(window.before, window.after))), (0,) * len(before)
     total, bias = None, input_at(node, 2)
-    for tile in itertools.product(*(np.array_split(np.arange(k), math.ceil(k / limit)) for k in window.kernel)):
-        if (seen := _seen_by(edit, x, window, before, tile)) is None:
-            continue
+    for tile in tiles:
+        seen, pads = _seen_by(edit, x, window, before, tile)
         weight = derived(edit, operand(node, 1), functools.partial(_kernel_tile, tile))
-        part = edit.like(node, seen[0], weight, bias, kernel_shape=shape_of(weight)[2:], pads=seen[1], auto_pad=None)
+        kernel = shape_of(weight)[2:]
+        dilations = [step if size > 1 else 1 for step, size in zip(window.dilations, kernel)]
+        part = edit.like(node, seen, weight, bias, kernel_shape=kernel, dilations=dilations, pads=pads, auto_pad=None)
         if not edit.takes(edit.created[-1]):
             return None
         total, bias = part if total is None else edit.op("Add", part, total), None
@@ -106,15 +113,23 @@ def _kernel_tile(tile: Sequence[Array], weight: Array) -> Array:
     return np.asarray(weight[(..., *(slice(taps[0], taps[-1] + 1) for taps in tile))])
 
 
+def _stretch(window: Window, before: Sequence[int], tile: Sequence[Array]) -> tuple[Array, Array]:
+    """Where on each axis the cells begin and end that one tile of the kernel reads."""
+    first, last = (np.array([taps[end] for taps in tile]) * window.dilations - before for end in (0, -1))
+    return first, last + (np.array(window.output) - 1) * window.strides + 1
+
+
+def _reads_input(window: Window, tile: Sequence[Array]) -> bool:
+    first, stop = _stretch(window, window.before, tile)
+    return bool((first < window.size).all() and (stop > 0).all())
+
+
 def _seen_by(
     edit: Edit, x: ir.Value, window: Window, before: Sequence[int], tile: Sequence[Array]
-) -> tuple[ir.Value, tuple[int, ...]] | None:
-    """The part of the input, and the pads, that one tile of the kernel reads. None if it reads only padding."""
+) -> tuple[ir.Value, tuple[int, ...]]:
+    """The part of the input, and the pads, that one tile reads."""
     size, strides = np.array(shape_of(x)[2:]), np.array(window.strides)
-    first, last = (np.array([taps[end] for taps in tile]) * window.dilations - before for end in (0, -1))
-    stop = last + (np.array(window.output) - 1) * strides + 1
-    if (first >= size).any() or (stop <= 0).any():
-        return None
+    first, stop = _stretch(window, before, tile)
     starts, ends = np.maximum(first, 0), np.where(size - stop < strides, size, stop)
     if starts.any() or (ends < size).any():
         x = edit.op("Slice", x, edit.ints(starts), edit.ints(ends), edit.ints(range(2, 2 + len(size))))

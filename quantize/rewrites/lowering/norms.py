@@ -12,6 +12,9 @@ from targets import measures
 from targets.base.graph import attribute, constant, input_at, is_float, operand, shape_of
 from targets.base.rewrite import Edit, Replacement, rule
 
+# As in PyTorch's `normalize`. It keeps a vector of zeros at zero.
+_SMALLEST_NORM = 1e-12
+
 
 def _standardized(edit: Edit, x: ir.Value, first_axis: int, epsilon: float) -> ir.Value:
     """(x - mean) / sqrt(variance + epsilon) over the axes from `first_axis` on."""
@@ -93,3 +96,14 @@ def softmax_on_last_axis(node: ir.Node, edit: Edit) -> Replacement:
     rank = rank_of(node.inputs[0])
     perm = to_end(attribute(node, "axis") % rank, rank)
     return edit.transpose(edit.like(node, edit.transpose(operand(node), perm), axis=-1), inverse(perm))
+
+
+@rule("LpNormalization")
+def lp_norm_as_parts(node: ir.Node, edit: Edit) -> Replacement:
+    x, euclidean = operand(node), attribute(node, "p") == 2
+    if not is_float(x):
+        return None
+    terms = edit.op("Mul", x, x) if euclidean else edit.op("Abs", x)
+    total = edit.op("ReduceSum", terms, edit.ints([attribute(node, "axis")]))
+    norm = edit.op("Sqrt", total) if euclidean else total
+    return edit.op("Div", x, edit.op("Max", norm, edit.const(_SMALLEST_NORM)))

@@ -54,6 +54,8 @@ def pad_as_slices(node: ir.Node, edit: Edit) -> Replacement:
     dtype, pads = value.dtype.numpy(), np.reshape(measures.padding(node), (2, -1))
     if mode != "constant" and (pads.min() < 0 or pads.sum() > _MOST_SLICES):
         return None
+    if (np.minimum(pads, 0).sum(0) + shape_of(value) <= 0).any():
+        return None  # nothing of the input is left
     for axis, (before, after) in enumerate(pads.T.tolist()):
         size = shape_of(value)[axis]
         if mode == "constant":

@@ -110,6 +110,25 @@ def _overlapping_stages(axis: Stage, whole: bool, limit: int) -> list[Stage]:
     return [*stages, (kernel, stride, before, after)]
 
 
+@rule("AveragePool", "MaxPool")
+def pool3d_as_2d(node: ir.Node, edit: Edit) -> Replacement:
+    """Pool each plane, then along the depth."""
+    if rank_of(node.inputs[0]) != 5:
+        return None
+    window, (batch, channels, depth, *plane) = Window.of(node), shape_of(node.inputs[0])
+    fields = {"kernel_shape": window.kernel, "strides": window.strides, "dilations": window.dilations}
+    value = operand(node)
+    if window.kernel[1:] + window.strides[1:] != (1, 1, 1, 1):
+        planes = edit.reshape(value, (batch, channels * depth, *plane))
+        flat = {name: sizes[1:] for name, sizes in fields.items()}
+        value = edit.like(node, planes, **flat, pads=window.before[1:] + window.after[1:], auto_pad=None)
+    if (window.kernel[0], window.strides[0]) != (1, 1):
+        columns = edit.reshape(value, (batch, channels, depth, math.prod(window.output[1:])))
+        deep = {name: (sizes[0], 1) for name, sizes in fields.items()}
+        value = edit.like(node, columns, **deep, pads=(window.before[0], 0, window.after[0], 0), auto_pad=None)
+    return edit.reshape(value, shape_of(node.outputs[0]))
+
+
 @rule("GlobalAveragePool")
 def global_pool_as_reduce_mean(node: ir.Node, edit: Edit) -> Replacement:
     return edit.op("ReduceMean", operand(node), edit.ints(range(2, rank_of(node.inputs[0]))), keepdims=1)

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import onnx_ir as ir
 
-from quantize.rewrites.layout import Layout
+from quantize.rewrites.layout import Layout, shortest
 from quantize.rewrites.match import made_by, made_only_for, operands, per_channel, scalar, with_constant
 from quantize.rewrites.simplifying.layouts import layout_chain, unshared
 from quantize.rewrites.trained import derived
@@ -47,7 +47,7 @@ def split_fused_layer(node: ir.Node, edit: Edit) -> Replacement:
         part = _columns(edit, *layer, columns[:, start:stop].reshape(-1))
         part.meta.update(source.meta)
         narrower = Layout((*layout.sizes[:axis], stop - start, *layout.sizes[axis + 1 :]), layout.perm)
-        parts.append(narrower.shortest(shape_of(part), shape_of(output)).build(edit, part, shape_of(output)))
+        parts.append(shortest(narrower, shape_of(part), shape_of(output)).build(edit, part, shape_of(output)))
     return parts
 
 

@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from quantize.rewrites.layout import Layout
+from quantize.rewrites.layout import Layout, shortest
 from quantize.rewrites.match import made_by, rank_of
 from targets.base.graph import only_reader, operand, shape_of, size_of
 from targets.base.rewrite import LAYOUT_OPS, Edit, Replacement, rule
@@ -42,7 +42,7 @@ def merge_layouts(node: ir.Node, edit: Edit) -> Replacement:
         source, freed = operand(part[0]), unshared(part)
         if (layout := Layout.of(part, size_of(source))) is None:
             continue
-        layout = layout.shortest(shape_of(source), after)
+        layout = shortest(layout, shape_of(source), after)
         count = layout.node_count(shape_of(source), after)
         moves = list(layout.perm) != sorted(layout.perm)
         # Skipping a shared node frees nothing yet, but may once its other readers do the same.

@@ -90,5 +90,5 @@ def test_the_work_grows_in_step_with_the_graph(monkeypatch):
 
 
 def test_the_manual_lists_every_rule():
-    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("rewrites.md"))
+    manual = (ROOT / "docs" / "rewrites.md").read_text()
     assert [name for name in catalogue() if f"`{name}`" not in manual] == []

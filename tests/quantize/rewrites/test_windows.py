@@ -124,6 +124,20 @@ def test_max_pool_in_stages(seed):
     assert fits(lowered(pool("MaxPool", seed, largest=13), target), target)
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("op_type", ["MaxPool", "AveragePool"])
+def test_pool3d_as_2d(op_type, seed):
+    result = lowered(pool(op_type, seed, axes=3), "pool3d_as_2d")
+    assert [measures.rank(node) for node in result.graph if node.op_type == op_type] == [4, 4]
+
+
+@pytest.mark.parametrize(("size", "taps"), [(8, 1), (16, 9)])
+def test_a_wide_dilation_becomes_the_taps_that_see_the_map(size, taps):
+    target = chip(when_refused=["dilation_as_zeros", "large_kernel_in_parts"], Conv=at_most("dilation", 1))
+    model = one_op("Conv", (1, 2, size, size), normal(3, 2, 3, 3), normal(3), dilations=[12, 12], pads=[12] * 4)
+    assert [measures.kernel(node) for node in lowered(model, target).graph if node.op_type == "Conv"] == [(1, 1)] * taps
+
+
 def test_global_max_pool_in_stages():
     target = chip(when_refused=["max_pool_in_stages"], without=["GlobalMaxPool"], MaxPool=at_most("kernel", 7))
     assert ops(lowered(one_op("GlobalMaxPool", (1, 2, 13, 20)), target)) == ["MaxPool", "MaxPool"]
@@ -134,6 +148,10 @@ def test_global_max_pool_in_stages():
 def test_pads_as_pad_node(op_type, seed):
     result = lowered((layer if op_type == "Conv" else pool)(op_type, seed), "pads_as_pad_node")
     assert not any(any(measures.padding(node)) for node in result.graph if node.op_type == op_type)
+
+
+def test_a_pad_that_crops_everything_away_stays():
+    assert ops(lowered(one_op("Pad", (3,), [-4, 2]), "pad_as_slices")) == ["Pad"]
 
 
 def test_zeros_pad_a_max_pool_only_after_a_relu():
