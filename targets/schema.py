@@ -132,6 +132,11 @@ class Arithmetic(Strict):
     # Why a weight width is missing, by width.
     weights_lacking: dict[int, str] = Field(default_factory=dict)
     socs: tuple[int, ...] | None = None
+    # The first SDK with this type, and with each width of weights.
+    since_sdk: str | None = None
+    weights_since_sdk: dict[int, str] = Field(default_factory=dict)
+    # A switch for the whole model: its nodes on the NPU are all in this type, or none is.
+    alone: bool = False
 
 
 class Soc(Strict):
@@ -162,6 +167,8 @@ class Target(Strict):
 
     arithmetic: dict[NumberType, Arithmetic]
     precisions: dict[str, NumberType]
+    # Where to find a precision that this target does not have.
+    precisions_lacking: dict[str, str] = Field(default_factory=dict)
     # `--precision auto` starts from the first type and may widen to the second.
     auto: tuple[NumberType, ...] = Field(min_length=1, max_length=2)
     # The chip derives each weight scale from the largest weight, which must therefore land on the largest code.
@@ -193,7 +200,16 @@ class Target(Strict):
         if type_ == "plain":
             return True
         arithmetic = self.arithmetic.get(type_)
-        return arithmetic is not None and (arithmetic.socs is None or self.soc in arithmetic.socs)
+        if arithmetic is None or self.sdk_is_before(arithmetic.since_sdk):
+            return False
+        return arithmetic.socs is None or self.soc in arithmetic.socs
+
+    def sdk_is_before(self, version: str | None) -> bool:
+        return version is not None and self.sdk is not None and version_tuple(self.sdk) < version_tuple(version)
+
+    def mixes(self, *types: NodeType) -> bool:
+        """Whether one model may have nodes in these types."""
+        return len(set(types)) == 1 or not any(self.arithmetic[each].alone for each in types if each in self.arithmetic)
 
     def activation_type(self, precision: str) -> NumberType:
         """The type that `--precision` asks for."""
@@ -201,8 +217,13 @@ class Target(Strict):
             return self.auto[0]
         if precision not in self.precisions:
             offered = ["auto", *self.precisions]
-            raise UnsupportedError(f"{self.name} has no precision {precision!r}.{suggestion(precision, offered)}")
+            why = f": {self.precisions_lacking[precision]}" if precision in self.precisions_lacking else ""
+            raise UnsupportedError(f"{self.name} has no precision {precision!r}{why}.{suggestion(precision, offered)}")
         type_ = self.precisions[precision]
+        if self.sdk_is_before(since := self.arithmetic[type_].since_sdk):
+            raise UnsupportedError(
+                f"{self.name} has no {precision} in SDK {self.sdk}: it needs --sdk {since} or later."
+            )
         if not self.has(type_):
             socs = " or ".join(f"--soc {number}" for number in self.arithmetic[type_].socs or ())
             raise UnsupportedError(f"{self.name} has no {precision} on SoC {self.soc}: {precision} needs {socs}.")
@@ -221,5 +242,9 @@ class Target(Strict):
             raise UnsupportedError(
                 f"{self.name} has no {bits}-bit weights with {type_} activations{f': {why}' if why else ''}. "
                 f"Use --weight-bits {' or '.join(map(str, arithmetic.weights))}."
+            )
+        if self.sdk_is_before(since := arithmetic.weights_since_sdk.get(bits)):
+            raise UnsupportedError(
+                f"{self.name} has no {bits}-bit weights in SDK {self.sdk}: they need {since} or later."
             )
         return arithmetic.weights[bits]

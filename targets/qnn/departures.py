@@ -36,6 +36,10 @@ class _Grid(NamedTuple):
         return f"{self.type} with scale {self.scale:.6g} and zero point {self.zero_point}"
 
 
+# Some ops move booleans in this form, which loses nothing.
+_BOOLEANS = _Grid("uint8", 1.0, 0)
+
+
 def read_dumps(folder: Path) -> list[Dump]:
     files = (json.loads(path.read_bytes()) for path in sorted(folder.glob("*.json")))
     return [file["graph"] for file in files if "graph" in file]
@@ -98,7 +102,7 @@ def _validated_grids(model: ir.Model) -> dict[str, _Grid]:
 
 def _changed_encodings(validated: dict[str, _Grid], dump: Dump) -> Iterator[str]:
     """Per-channel scales cannot be compared: the dump garbles them."""
-    known = set(validated.values())
+    known = {*validated.values(), _BOOLEANS}
     for name, tensor in dump["tensors"].items():
         parameters = tensor["quant_params"]
         if tensor["data_type"] not in _FIXED_POINT or parameters["encoding"] != _PER_TENSOR:

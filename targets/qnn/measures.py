@@ -1,10 +1,100 @@
 """What only the QNN backends' limits ask about a node."""
 
+import math
+
+import numpy as np
 import onnx_ir as ir
 
-from targets.base.graph import shape_of
+from targets import measures
+from targets.base.graph import attribute, constant, input_at, is_constant, shape_of, weight_axis
+
+
+def _type_name(value: ir.Value | None) -> str:
+    return "unknown" if value is None or value.dtype is None else value.dtype.name.lower()
+
+
+def input_type(node: ir.Node) -> str:
+    return _type_name(input_at(node, 0))
+
+
+def tensor_types(node: ir.Node) -> tuple[str, ...]:
+    """Each once, of the computed inputs and the outputs."""
+    values = (value for value in (*node.inputs, *node.outputs) if value is not None and value.name)
+    return tuple(dict.fromkeys(_type_name(value) for value in values if not is_constant(value)))
+
+
+def has_int64(node: ir.Node) -> bool:
+    return "int64" in tensor_types(node)
+
+
+def cast(node: ir.Node) -> str:
+    return f"{input_type(node)} to {_type_name(node.outputs[0])}"
 
 
 def channels_in_32s(node: ir.Node) -> bool:
     """Every input has a multiple of 32 channels."""
     return all(size % 32 == 0 for value in node.inputs for size in shape_of(value)[1:2])
+
+
+def dilated(node: ir.Node) -> bool:
+    return max(measures.dilation(node)) > 1
+
+
+def strided(node: ir.Node) -> bool:
+    return max(measures.stride(node)) > 1
+
+
+def padded(node: ir.Node) -> bool:
+    return any(measures.padding(node))
+
+
+def overhanging_window(node: ir.Node) -> bool:
+    """With `ceil_mode`, the last window of a pool may reach beyond the pads."""
+    pads = np.reshape(measures.padding(node), (2, -1)).sum(0)
+    reach = (np.array(shape_of(node.outputs[0])[2:]) - 1) * measures.stride(node) + measures.kernel(node)
+    return bool(attribute(node, "ceil_mode")) and bool(np.any(reach > pads + measures.map_size(node)))
+
+
+def constant_bias_per_channel(node: ir.Node) -> bool:
+    """Or no bias."""
+    bias = input_at(node, 2)
+    return bias is None or (is_constant(bias) and math.prod(shape_of(bias)[:-1]) == 1)
+
+
+def resized_batch_or_channels(node: ir.Node) -> bool:
+    return measures.resize_factors(node)[:2] != (1, 1)
+
+
+def scales_that_give_whole_sizes(node: ir.Node) -> bool:
+    """QNN works the scales out from the sizes, which differs where ONNX had to round a size down."""
+    scales = constant(input_at(node, 2))
+    if scales is None or not scales.size:
+        return bool(attribute(node, "keep_aspect_ratio_policy") == "stretch")
+    factors = np.array(measures.resize_factors(node))
+    return bool(np.allclose(factors[list(attribute(node, "axes") or range(len(factors)))], scales, rtol=1e-6))
+
+
+def nearest_rule(node: ir.Node) -> str | None:
+    """How a nearest Resize picks its cell."""
+    if attribute(node, "mode") != "nearest":
+        return None
+    return f"{attribute(node, 'coordinate_transformation_mode')} with {attribute(node, 'nearest_mode')}"
+
+
+def indices_as_model_output(node: ir.Node) -> bool:
+    return node.outputs[1].is_graph_output()
+
+
+def has_weights(node: ir.Node) -> bool:
+    """The second input is a constant that is stored as a layer's weights."""
+    return weight_axis(node) is not None
+
+
+def nonzero_fill(node: ir.Node) -> bool:
+    fill = constant(input_at(node, 2))
+    return fill is not None and bool(fill.any())
+
+
+def listed_axes(node: ir.Node) -> bool:
+    """A Pad with its optional `axes` input."""
+    return input_at(node, 3) is not None

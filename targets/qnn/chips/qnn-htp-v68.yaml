@@ -23,8 +23,10 @@ arithmetic:
     symmetric: true
     weights: *weights
     weights_lacking: {16: they need --precision uint16 on qnn-htp-v73 or later}
+  # The compiler also passes float graphs for SoC 30, but computes them in full fp32, which that chip cannot.
   fp16: {socs: [39]}
 precisions: {int8: uint8, uint8: uint8, uint16: uint16, sfixed16: int16, fp16: fp16}
+precisions_lacking: {bf16: it needs --target qnn-htp-v81 --soc 88}
 auto: [uint8, uint16]
 
 fusions:
@@ -33,21 +35,50 @@ fusions:
 lowerings:
   always: [explicit_pads, matmul_as_gemm]
   when_refused:
-    - global_pool_as_reduce_mean
-    - leaky_relu_as_prelu
-    - layernorm_on_last_axis
-    - groupnorm_as_parts
-    - mish_as_parts
-    - hardswish_as_mul
     - reduce_rank
+    - bias_as_add
+    - gemm_as_matmul
+    - dilation_as_zeros
+    - conv_transpose_as_conv
+    - global_pool_as_reduce_mean
+    - pads_as_pad_node
+    - pool_as_depthwise_conv
+    - hardswish_as_mul
+    - hardsigmoid_as_clip
+    - leaky_relu_as_prelu
+    - prelu_as_parts
+    - mish_as_parts
+    - pow_as_mul
+    - batchnorm_as_parts
+    - layernorm_on_last_axis
+    - layernorm_as_parts
+    - groupnorm_as_parts
+    - softmax_on_last_axis
+    - norm_as_reduce_sum
+    - resize_as_asymmetric
+    - resize_as_half_pixel
+    - resize_nearest_as_gather
+    - pad_as_slices
+    - gather_nd_as_gather
+    - cast_by_way_of_int32
+    - cast_to_bool_as_compare
     - unroll_recurrent
 
 fallback: true
 limits:
   - {of: largest_rank, max: 5, source: compiler}
   - {of: static_shapes, one_of: [true], source: compiler}
+  - {of: tensor_types, one_of: [float, bool, uint8, int32, int64], source: compiler}
+  - {types: [int16], before_sdk: "2.39", unchecked: "conversions out of sfixed16, which SDKs 2.26 to 2.39 added in steps"}
 
+# Before v73 the multipliers take only 8 bits on their second input.
 ops:
+  Conv:
+    ports: &narrow_operand
+      - {index: 1, constant: false, types: [uint16], store: {type: uint8}}
+      - {index: 1, constant: false, types: [int16], store: {type: int8, symmetric: true}}
+  ConvTranspose: {ports: *narrow_operand}
   MatMul:
     ports:
-      - {index: 1, constant: false, types: [uint16, int16], store: {type: uint8}}
+      - {index: 1, types: [uint16], when: [&no_layer {of: has_weights, one_of: [false]}], store: {type: uint8}}
+      - {index: 1, types: [int16], when: [*no_layer], store: {type: int8, symmetric: true}}

@@ -19,10 +19,23 @@ arithmetic:
     weights:
       # Codes above 0x7F7F lose accuracy in the HTP's 16-bit multiplies.
       16: {type: int16, symmetric: true, per_channel: true, largest_code: 32639}
+    weights_since_sdk: {16: "2.31"}
+  uint8: &no_wide_weights {weights_lacking: {16: they need --precision uint16}}
+  int16: *no_wide_weights
   fp16: {socs: [43, 52, 60, 66, 77]}
 
+# The second input of a 16-bit product is signed and symmetric. The compiler would cut an unsigned one to 8 bits.
 ops:
   MatMul:
     ports:
-      # Left as uint16, it would be cut to 8 bits.
-      - {index: 1, constant: false, types: [uint16, int16], store: {type: int16, symmetric: true, largest_code: 32639}}
+      - index: 1
+        types: [uint16, int16]
+        when: [{of: has_weights, one_of: [false]}]
+        store: &wide {type: int16, symmetric: true, largest_code: 32639}
+  Conv: {ports: &wide_operand [{index: 1, constant: false, types: [uint16], store: *wide}]}
+  ConvTranspose: {ports: *wide_operand}
+  LayerNormalization:
+    ports:
+      - {index: 1, types: [uint16, int16], store: *wide}
+      - {index: 1, store: {type: uint8}}
+      - {index: 2, store: bias}

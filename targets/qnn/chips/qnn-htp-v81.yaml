@@ -11,5 +11,6 @@ socs:
   - {number: 97, names: [SM8845]}
 arithmetic:
   fp16: {socs: [87, 88, 97]}
-  bf16: {socs: [88]}
+  # The revision history ends at SDK 2.39 without it.
+  bf16: {socs: [88], since_sdk: "2.40", alone: true}
 precisions: {bf16: bf16}

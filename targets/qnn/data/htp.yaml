@@ -1,27 +1,191 @@
-# The HTP, where its compiler says more than the op table, or something else.
+# The HTP, where its compiler says more than the op table, or something else. Found with one-op graphs on QNN SDK 2.53,
+# as ONNX Runtime's QNN provider hands them over.
 version: 1
 
 # The table's 16-bit column promises unsigned activations only. These ops also take signed ones.
 signed_16: [
-  Add, Concat, Conv, ConvTranspose, Div, Elu, Flatten, Gather, Gelu, Gemm, GlobalMaxPool, LpNormalization, MatMul, Max,
-  MaxPool, Mul, PRelu, Pad, ReduceMax, ReduceMean, ReduceSum, Relu, Reshape, Resize, Sigmoid, Slice, Softmax, Split,
-  Sqrt, Squeeze, Sub, Tanh, Transpose, Unsqueeze,
+  Abs, Add, Asin, Atan, Cast, Ceil, Clip, Concat, Conv, ConvTranspose, Cos, Div, Elu, Equal, Exp, Flatten, Floor, Gather,
+  GatherElements, Gelu, Gemm, GlobalMaxPool, Greater, GreaterOrEqual, LayerNormalization, Less, LessOrEqual, Log,
+  LpNormalization, MatMul, Max, MaxPool, Min, Mul, Neg, PRelu, Pad, Reciprocal, ReduceMax, ReduceMean, ReduceSum, Relu,
+  Reshape, Resize, Round, Sigmoid, Sign, Sin, Slice, Softmax, Softplus, Split, Sqrt, Squeeze, Sub, Tanh, Transpose,
+  Unsqueeze, Where,
 ]
 
-# `add` and `drop` correct the table's types. The other keys are those of any op.
+# Ops that stop at rank 4, in all types or in some. The others go to rank 5.
+rank_4:
+  - ops: [
+      And, ArgMax, ArgMin, Asin, Atan, BatchNormalization, Ceil, Cos, CumSum, Elu, Floor, GatherElements, GatherND,
+      GroupNormalization, HardSwish, LayerNormalization, Log, LogSoftmax, LpNormalization, Neg, Or, Round,
+      ScatterElements, Sign, Sin, Softplus, Sqrt, TopK, Xor,
+    ]
+  - {ops: [Gelu], types: [uint8, uint16, int16, bf16]}
+  - {ops: [Cast, GridSample, HardSigmoid, Max, Min], types: [fp16, bf16]}
+  - {ops: [Clip, Exp, LeakyRelu, PRelu, Relu], types: [bf16]}
+  - {ops: [Softmax, Transpose], types: [int16]}
+
+# `add` and `drop` correct the table's types. `limits` are those that the compiler enforces. It does not enforce
+# `traps`: it takes the node, in float too, and then computes something else or fails on the whole model. So the CPU
+# fallback is no way round a trap. The other keys are those of any op.
 ops:
+  # Layers
+  Conv:
+    limits:
+      - {of: rank, max: 4, types: [int16]}
+      - &constant_weights {of: constant_second_input, one_of: [true], types: [int16]}
+      - &bias {of: constant_bias_per_channel, one_of: [true], types: &fixed [uint8, uint16, int16]}
+      - &no_bias
+        of: input_count
+        max: 2
+        types: *fixed
+        when: [{of: constant_second_input, one_of: [false]}]
+        message: a bias needs constant weights
+    traps:
+      - of: strided
+        one_of: [false]
+        when: [{of: depthwise, one_of: [true]}, {of: dilated, one_of: [true]}]
+        message: a depthwise Conv cannot have both a stride and a dilation
+  ConvTranspose:
+    limits:
+      - {of: dilation, max: 1}
+      - {of: group, max: 1, types: *fixed}
+      - {of: rank, max: 4, types: [int16]}
+      - *constant_weights
+      - *bias
+      - *no_bias
+    traps:
+      - {of: padded, one_of: [false], when: [&volume {of: rank, min: 5}]}
+  Gemm:
+    limits:
+      - {of: constant_second_input, one_of: [true]}
+      - {of: constant_bias_per_channel, one_of: [true]}
+      - {of: alpha, one_of: [1]}
+      - {of: beta, one_of: [1]}
+  MatMul:
+    limits:
+      - {of: second_input_rank, min: 2, when: [{of: constant_second_input, one_of: [true]}], types: [uint16, int16]}
+  PRelu:
+    limits:
+      - {of: second_input_size, max: 1, types: [uint16, int16], when: [{of: second_input_rank, min: 2}]}
+
+  # Pools
+  AveragePool:
+    limits:
+      - &undilated {of: dilation, max: 1}
+    traps:
+      - {of: overhanging_window, one_of: [false]}
+      - of: stride
+        max: 2
+        when: [{of: count_include_pad, one_of: [1]}, {of: padded, one_of: [true]}]
+      - {of: count_include_pad, one_of: [0], when: [*volume, {of: padded, one_of: [true]}]}
+  MaxPool:
+    limits:
+      - *undilated
+      - {of: output_count, max: 1}
+    traps:
+      - &one_image {of: batch, max: 1, types: [bf16], when: [{of: rank, max: 4}, {of: dilated, one_of: [false]}]}
+  GlobalMaxPool:
+    traps: [*one_image]
+
+  # Normalization
   LayerNormalization:
     limits:
-      - {of: on_last_axis, one_of: [true], source: compiler}
-    ports:
-      - {index: 1, store: {type: uint8}}
-      - {index: 2, store: bias}
-  Softmax:
-    fixed:
-      int16: {scale: 0.000030517578125}
-  Sigmoid:
-    fixed: {uint16: {scale: 0.0000152587890625}, int16: {scale: 0.000030517578125}}
+      - {of: on_last_axis, one_of: [true]}
+      - {of: output_count, max: 1}
+      - {of: constant_parameters, one_of: [true], types: *fixed}
+  LpNormalization:
+    limits:
+      - {of: p, one_of: [2]}
+  LRN:
+    drop: [fp16]
+    limits:
+      - {of: rank, min: 3, max: 4}
+
+  # Activations
   HardSigmoid:
-    fixed: {uint16: {scale: 0.0000152587890625}}
+    drop: [bf16, plain]
+    fixed: {uint16: &zero_to_one {scale: 0.0000152587890625}}
+  Sigmoid:
+    fixed: {uint16: *zero_to_one, int16: &signed_unit {scale: 0.000030517578125}}
   Tanh:
-    fixed: {uint16: {scale: 0.000030517578125, zero_point: 32768}, int16: {scale: 0.000030517578125}}
+    fixed: {uint16: {scale: 0.000030517578125, zero_point: 32768}, int16: *signed_unit}
+  Softmax:
+    # Unsigned outputs may be finer than 1/256 and 1/65536. Far finer ones return garbage; signed ones are ignored.
+    smallest_scale: {uint8: 0.00006103515625, uint16: 0.0000002384185791015625}
+    fixed: {int16: *signed_unit}
+  Log:
+    # With a finer step than about 2**-14, every output is the lowest code.
+    smallest_scale: {uint16: 0.0001220703125, int16: 0.0001220703125}
+  HardSwish: {add: [bf16], note: The compiler takes it in bf16.}
+  Softplus: {add: [uint8, uint16, int16, fp16], note: "It runs as an ElementWiseNeuron, to about 40 dB in any type."}
+
+  # Selecting and moving
+  ArgMax: {limits: &first_index [{of: select_last_index, one_of: [0]}]}
+  ArgMin: {limits: *first_index}
+  CumSum:
+    limits:
+      - {of: exclusive, one_of: [0]}
+      - {of: reverse, one_of: [0]}
+  Gather:
+    limits:
+      - {unchecked: computed indices must not be negative, when: [{of: constant_second_input, one_of: [false]}], source: table}
+  GatherND: &float_only {drop: [uint8, uint16], note: The QNN provider leaves it in float.}
+  ScatterND:
+    <<: *float_only
+    limits:
+      - {of: reduction, one_of: [none, add, mul]}
+  ScatterElements:
+    limits:
+      - {of: reduction, one_of: [none, add, mul, max], types: [uint8]}
+      - {of: reduction, one_of: [none, add, mul], types: [uint16]}
+      - {of: reduction, one_of: [none, add], types: [fp16, plain]}
+  TopK: *float_only
+  RoiAlign:
+    <<: *float_only
+    limits:
+      - {of: mode, one_of: [avg]}
+  Pad:
+    limits:
+      - {of: mode, one_of: [constant, reflect, edge]}
+      - {of: input_count, max: 2, types: [int16], message: "in sfixed16 a Pad takes no value, not even zero"}
+      - {of: nonzero_fill, one_of: [false], types: [uint8, uint16]}
+      - {of: listed_axes, one_of: [false]}
+    traps:
+      - {of: mode, one_of: [constant, reflect, wrap], types: [fp16, bf16], message: an edge Pad is wrong in float}
+  Resize:
+    limits:
+      - {of: antialias, one_of: [0]}
+      - {of: rank, min: 3}
+      - {of: resized_batch_or_channels, one_of: [false]}
+      - {of: coordinate_transformation_mode, one_of: [half_pixel, pytorch_half_pixel, align_corners, asymmetric]}
+    traps:
+      - {of: scales_that_give_whole_sizes, one_of: [true]}
+      - of: nearest_rule
+        one_of: [asymmetric with floor, half_pixel with round_prefer_ceil, align_corners with round_prefer_ceil]
+  Transpose:
+    limits:
+      - {of: has_int64, one_of: [false]}
+
+  # Integers and booleans
+  Cast:
+    limits:
+      - {of: cast, one_of: [bool to float, uint8 to float], types: *fixed}
+      - of: cast
+        one_of: [bool to float, uint8 to float, int32 to float, int64 to float, float to int32, float to bool]
+        types: [fp16]
+      - {of: cast, one_of: [int32 to float, int64 to float], types: [bf16]}
+      - of: cast
+        one_of: [bool to uint8, bool to int32, uint8 to int32, int32 to bool, int32 to int64, int64 to bool, int64 to int32]
+        types: [plain]
+  Equal:
+    limits:
+      - {of: input_type, one_of: [float, int32, int64]}
+
+  # The table has these, and the QNN provider cannot reach them.
+  GRU: &unrolled {drop: [uint8, uint16], note: The QNN provider leaves it in float. Unrolled it is fixed point.}
+  LSTM: *unrolled
+  IsInf: &unreachable {drop: [uint8, uint16, fp16, plain], note: The QNN provider does not hand it over.}
+  Mod: *unreachable
+  NonMaxSuppression: *unreachable
+  NonZero: *unreachable
+  OneHot: *unreachable
+  RandomUniformLike: *unreachable

@@ -119,13 +119,29 @@ native:
   Where: ElementWiseSelect
   Xor: ElementWiseXor
 
-# These move values and compute none. Their output keeps the input's encoding: the HTP leaves fixed point, or returns
-# garbage, for most of them otherwise, and the rest are spared a second rounding.
+# These move values and compute none, so their output keeps the input's encoding. Otherwise the HTP leaves fixed point
+# for most of them and returns garbage for SpaceToDepth and ScatterElements; the rest are spared a second rounding.
 tied: [
-  DepthToSpace, Expand, Flatten, Gather, GatherElements, GatherND, GlobalMaxPool, MaxPool, Reshape, Resize, Slice,
-  SpaceToDepth, Split, Squeeze, Tile, TopK, Transpose, Unsqueeze,
+  DepthToSpace, Expand, Flatten, Gather, GatherElements, GatherND, GlobalMaxPool, MaxPool, Pad, Reshape, Resize,
+  ScatterElements, Slice, SpaceToDepth, Split, Squeeze, Tile, TopK, Transpose, Unsqueeze,
 ]
 
-# What the QNN op cannot express, on any backend.
-limits:
-  Clip: [&constant {of: constant_parameters, one_of: [true], source: docs}]
+# The QNN ops take every input but the first as a fixed setting, on any backend.
+constant_parameters: [
+  BatchNormalization, Clip, CumSum, Expand, GroupNormalization, InstanceNormalization, OneHot, Pad, ReduceMax,
+  ReduceMean, ReduceMin, ReduceProd, ReduceSum, ReduceSumSquare, Resize, Slice, Split, Tile, TopK,
+]
+
+# Inputs that every backend stores otherwise than the node's data.
+ports:
+  BatchNormalization:
+    - &unsigned_scale {index: 1, types: [uint8, uint16], store: {type: uint8}}
+    - &signed_scale {index: 1, store: {type: int8, symmetric: true}}
+    - &bias {index: 2, store: bias}
+    - {index: 3, store: float}
+    - {index: 4, store: float}
+  GroupNormalization: &scale_and_bias [*unsigned_scale, *signed_scale, *bias]
+  InstanceNormalization: *scale_and_bias
+  LayerNormalization: *scale_and_bias
+  Pow:
+    - {index: 1, store: data}
