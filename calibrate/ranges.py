@@ -30,6 +30,9 @@ class Sensitivity:
     above: Array
     # The cost of rounding noise of variance 1.
     rounding: float
+    # The same by channel, where that is known.
+    by_channel: Array | None = None
+    may_clip_below: bool = True
 
     def cost(self, low: ArrayLike, high: ArrayLike, step: ArrayLike) -> Array:
         below = np.interp(np.negative(low), FRACTIONS * max(-self.seen[0], 0), self.below)
@@ -63,6 +66,8 @@ def cheapest(members: Sequence[Sensitivity], steps: int, *, symmetric: bool, mus
     """The range of `steps` steps that costs least for all the tensors that share it."""
     lowest = min(must_hold[0], *(member.seen[0] for member in members))
     highest = max(must_hold[1], *(member.seen[1] for member in members))
+    kept = (member.seen[0] for member in members if not member.may_clip_below)
+    must_hold = (min([must_hold[0], *kept]), must_hold[1])
     widest_first = FRACTIONS[::-1]
     if symmetric:
         highs = np.maximum(widest_first * max(-lowest, highest), max(-must_hold[0], must_hold[1]))

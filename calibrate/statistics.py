@@ -1,6 +1,6 @@
 """What is known about one tensor's values. Its size does not depend on the number of samples."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -52,6 +52,10 @@ class Statistics:
         self.channel_high = np.maximum(self.channel_high, highs)
         self.channel_sum = self.channel_sum + sums
         self.count += count
+
+    def floored(self, lowest: float) -> "Statistics":
+        """As if the tensor were clipped from below."""
+        return replace(self, channel_low=np.maximum(self.channel_low, min(lowest, self.seen[1])))
 
     @property
     def has_values(self) -> bool:

@@ -1,62 +1,128 @@
 """The quantizer's public face."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
 import onnx_ir as ir
 
 from quantize.calibration import Calibration
+from quantize.cost import wide_shares
+from quantize.findings import remarks, tensor_noise
 from quantize.outcome import Placed, Quantized
 from quantize.planning import placement
 from quantize.planning.constants import prepare_constants
-from quantize.planning.encodings import Encoder
-from quantize.planning.layout import lay_out
-from quantize.planning.overrides import resolve
+from quantize.planning.overrides import Resolved, resolve
 from quantize.request import Request
+from quantize.rewrites.heads import compose
 from quantize.rewrites.lower import lower
-from quantize.sensitivity.local import local_sensitivity
-from quantize.tuning.rounding import round_to_nearest
-from quantize.writer import write
-from targets.base.errors import UnsupportedError
-from targets.base.graph import name_of
+from quantize.search import Found, search, with_overrides
+from quantize.survey import Survey
+from targets.base.errors import InputError, UnsupportedError
 from targets.base.progress import Progress, silent
+from targets.base.rewrite import Applied
+from targets.plan import Placement
+from targets.schema import Target
 
 __all__ = ["Calibration", "check", "quantize", "validate_request"]
 
+_MOST_REFUSALS_SHOWN = 5
+
 
 def validate_request(request: Request) -> None:
+    """Refuse at once what no model could be given."""
     target = request.target
     target.weight_grid(target.activation_type(request.precision), request.weight_bits or 8)
     for override in request.overrides:
-        if override.precision not in (None, "float"):
-            target.activation_type(override.precision or "")
+        if override.precision is not None and override.precision != "float":
+            target.activation_type(override.precision)
+    if request.device != "cpu":
+        import torch
+
+        if not torch.cuda.is_available():
+            raise InputError(f"--device {request.device}: PyTorch finds no CUDA device here. Use --device cpu.")
 
 
 def check(model: ir.Model, request: Request) -> Placed:
-    target, lowered = request.target, model.clone()
-    type_ = target.activation_type(request.precision)
-    rewrites = lower(lowered, target, type_)
+    """Where each node of a simplified model would run."""
+    lowered = model.clone()
+    rewrites = lower(lowered, request.target, request.target.activation_type(request.precision))
     prepare_constants(lowered.graph)
-    graph = lowered.graph
-    nodes = placement.place(target, graph, type_, resolve(request.overrides, target, model.graph, graph).placements)
-    refused = placement.refusals(target, graph, nodes)
-    return Placed(
-        lowered, nodes, tuple(rewrites), refused, placement.npu_share(graph, nodes), placement.segments(graph, nodes)
-    )
+    return _place(model, lowered, rewrites, request)[0]
 
 
 def quantize(calibration: Calibration, request: Request, progress: Progress = silent) -> Quantized:
     validate_request(request)
-    target, placed = request.target, check(calibration.model, request)
+    # Overrides come last, so a run that differs only in them starts from the one before.
+    key = repr(replace(request, overrides=(), strict=False))
+    found = calibration.keep(key, lambda: _search(calibration, request, progress))
+    survey = found.candidate.draft.survey
+    survey.progress = progress
+    resolved = _require_placeable(calibration, survey, request)
+    if request.overrides:
+        found = with_overrides(found, resolved)
+    candidate, post = found.candidate, calibration.body.post
+    notes = [*survey.notes, *found.notes, *resolved.effects, *remarks(candidate)]
+    if post is not None:
+        notes.append(
+            "An output mixes ranges that cannot share a scale, so its decoding is left to the host: post.onnx."
+        )
+    return Quantized(
+        candidate.model if post is None else compose(candidate.model, post),
+        candidate.model,
+        post,
+        _placed(request.target, survey.model, survey.rewrites, candidate.plan.nodes),
+        candidate.tuned,
+        candidate.plan,
+        tensor_noise(candidate, found.damage_unit),
+        calibration.objective.unit,
+        found.curve,
+        found.widened,
+        *wide_shares(candidate.tuned.graph, candidate.plan),
+        tuple(notes),
+    )
+
+
+def _search(calibration: Calibration, request: Request, progress: Progress) -> Found:
+    survey = Survey(calibration, request, progress)
+    _require_placeable(calibration, survey, request)
+    survey.condition()
+    return search(survey, request)
+
+
+def _require_placeable(calibration: Calibration, survey: Survey, request: Request) -> Resolved:
+    placed, resolved = _place(calibration.body.model, survey.model, survey.rewrites, request)
     off_npu = [f"{name}: {each.reason}" for name, each in placed.nodes.items() if each.place == "cpu"]
-    if refused := placed.refusals or (off_npu if request.strict else ()):
-        raise UnsupportedError("\n".join(refused[:5]))
-    tuned = placed.model.clone()
-    resolved = resolve(request.overrides, target, calibration.model.graph, tuned.graph)
-    bits = dict.fromkeys(placed.nodes, request.weight_bits or 8) | resolved.weight_bits
-    layout = lay_out(target, tuned.graph, placed.nodes, bits)
-    values = {name_of(value): value for group in layout.groups for value in group.rounded}
-    statistics = calibration.statistics(tuned, values)
-    sensitivities = {name: local_sensitivity(value, statistics[name]) for name, value in values.items()}
-    plan = Encoder(target, statistics, sensitivities, request.ranges, resolved.ranges).plan(layout)
-    for weights in layout.weights:
-        round_to_nearest(target, plan, weights, statistics)
-    model = write(tuned, plan)
-    return Quantized(model, model, None, placed, tuned, plan, (), "kl", (), (), 0.0, 0.0, ())
+    if placed.refusals:
+        raise _refusal(f"{request.target.name} cannot run this model", placed.refusals)
+    if request.strict and off_npu:
+        raise _refusal("--strict allows no fallback off the NPU", off_npu)
+    return resolved
+
+
+def _refusal(headline: str, lines: Sequence[str]) -> UnsupportedError:
+    shown = "".join(f"\n  {line}" for line in lines[:_MOST_REFUSALS_SHOWN])
+    return UnsupportedError(
+        f"{headline}, because of {len(lines)} node(s):{shown}\n"
+        "Change these layers, or cut the graph before them with --outputs. `convert check` lists every node."
+    )
+
+
+def _place(
+    model: ir.Model, lowered: ir.Model, rewrites: Sequence[Applied], request: Request
+) -> tuple[Placed, Resolved]:
+    target = request.target
+    resolved = resolve(request.overrides, target, model.graph, lowered.graph)
+    nodes = placement.place(target, lowered.graph, target.activation_type(request.precision), resolved.placements)
+    return _placed(target, lowered, rewrites, nodes), resolved
+
+
+def _placed(target: Target, model: ir.Model, rewrites: Sequence[Applied], nodes: Mapping[str, Placement]) -> Placed:
+    graph = model.graph
+    return Placed(
+        model,
+        dict(nodes),
+        tuple(rewrites),
+        placement.refusals(target, graph, nodes),
+        placement.npu_share(graph, nodes),
+        placement.segments(graph, nodes),
+    )

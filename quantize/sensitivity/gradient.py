@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
@@ -13,6 +12,7 @@ from calibrate.ranges import Sensitivity, clipping_errors, squared_error
 from calibrate.statistics import Statistics
 from quantize.lab import K
 from quantize.objective import Objective
+from quantize.request import Request
 from quantize.sensitivity.effects import effect_of
 from quantize.torch_view.losses import random_projection
 from quantize.torch_view.view import View
@@ -22,13 +22,6 @@ from targets.base.progress import Progress
 from targets.base.runtime import Feed
 
 _BINS = 512
-
-
-@dataclass(frozen=True)
-class Gradients:
-    sensitivity: Sensitivity
-    # `sensitivity.rounding`, channel by channel.
-    by_channel: Array
 
 
 class _Meter:
@@ -54,7 +47,7 @@ class _Meter:
         self.signed.append(x.new_zeros(len(x), _BINS).scatter_add_(1, bins, gradient).cpu().numpy())
         self.squared += x.new_zeros(len(x), _BINS).scatter_add_(1, bins, gradient.square()).sum(0).cpu().numpy()
 
-    def gradients(self, count: int) -> Gradients:
+    def sensitivity(self, count: int) -> Sensitivity:
         values = self.low + (np.arange(_BINS) + 0.5) * self.width
         signed = np.concatenate(self.signed).astype(np.float64)
         rounding = float(self.by_channel.sum()) / count
@@ -66,20 +59,21 @@ class _Meter:
             K("coh", 1.0) * np.mean((each @ signed.T) ** 2, axis=1) + K("diag", 0.0) * each**2 @ self.squared / count
             for each in errors
         )
-        costs = (np.maximum.accumulate(each[::-1])[::-1] for each in (below + prior.below, above + prior.above))
-        return Gradients(Sensitivity(self.statistics.seen, *costs, rounding), self.by_channel / count)
+        below, above = (np.maximum.accumulate(each[::-1])[::-1] for each in (below + prior.below, above + prior.above))
+        return Sensitivity(self.statistics.seen, below, above, rounding, self.by_channel / count)
 
 
 def measure_gradients(
-    view: View,
+    model: ir.Model,
     values: Collection[ir.Value],
     statistics: Mapping[str, Statistics],
     objective: Objective,
     samples: Sequence[Feed],
-    seed: int,
+    request: Request,
     progress: Progress,
-) -> dict[str, Gradients]:
+) -> dict[str, Sensitivity]:
     """For those of `values` that gradients reach, in the objective's unit."""
+    view = View(model, request.device)
     hidden = view.hidden_from_gradients()
     meters = {v: _Meter(v, statistics[name_of(v)]) for v in values if v not in hidden and size_of(v)}
     sources: dict[ir.Value, list[ir.Value]] = {}
@@ -98,7 +92,7 @@ def measure_gradients(
             x.register_hook(functools.partial(meters[source].at_result, waiting.pop(source)))
         return x
 
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch.Generator().manual_seed(request.seed)
     for batch in progress(view.batches(samples), "sensitivity", -(-len(samples) // view.batch_size)):
         with torch.enable_grad():
             results = view.run({value: watch(value, x) for value, x in batch.items()}, watch)
@@ -107,5 +101,5 @@ def measure_gradients(
                 total = torch.stack([random_projection(objective, *each, generator) for each in outputs.items()]).sum()
                 torch.autograd.grad(total, leaves, allow_unused=True)
         leaves.clear()
-    found = {name_of(value): meter.gradients(len(samples)) for value, meter in meters.items() if meter.signed}
-    return {name: each for name, each in found.items() if np.isfinite(each.sensitivity.cost(0, 0, 1))}
+    found = {name_of(value): meter.sensitivity(len(samples)) for value, meter in meters.items() if meter.signed}
+    return {name: each for name, each in found.items() if np.isfinite(each.cost(0, 0, 1))}

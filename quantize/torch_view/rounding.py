@@ -43,6 +43,17 @@ class Packed:
         return self._data if self._scale is None else self._data.float().add_(self._middle).mul_(self._scale)
 
 
+class Compact:
+    """Any tensor in half its bytes, 66 dB from the original."""
+
+    def __init__(self, x: Tensor) -> None:
+        self._scale = float(x.abs().max()) / 1024 or 1.0
+        self._data = (x / self._scale).half()
+
+    def unpack(self) -> Tensor:
+        return self._data.float().mul_(self._scale)
+
+
 class Rounding:
     """The hooks that make a view compute what a plan says."""
 

@@ -1,5 +1,6 @@
 """Running a graph, or a stretch of it, in PyTorch on a batch of samples."""
 
+import functools
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -13,7 +14,6 @@ from quantize.torch_view.ops import OPS, Function
 from targets.base.encoding import Array
 from targets.base.graph import IR_VERSION, activations, array_of, is_constant, is_float, name_of, size_of, values_read
 from targets.base.runtime import Feed, Session
-from targets.measures import static_shapes
 
 Tensors = dict[ir.Value, Tensor]
 # Sees each computed tensor, and returns what its readers get.
@@ -22,11 +22,6 @@ Hook = Callable[[ir.Value, Tensor], Tensor]
 # Batches that stay near the processor's cache are quicker than large ones.
 _VALUES_PER_BATCH = 40_000_000
 _LARGEST_BATCH = 16
-
-
-def can_view(graph: ir.Graph) -> bool:
-    """Samples can be stacked only where every shape is fixed."""
-    return all(map(static_shapes, graph))
 
 
 class View:
@@ -41,7 +36,7 @@ class View:
         self._functions = {node: _function(node) for node in self.nodes}
         self._sessions = {node: _session(model, node) for node in self.nodes if self._functions[node] is None}
 
-    @property
+    @functools.cached_property
     def batch_size(self) -> int:
         return int(np.clip(_VALUES_PER_BATCH // max(sum(map(size_of, activations(self.graph))), 1), 1, _LARGEST_BATCH))
 
@@ -52,6 +47,18 @@ class View:
             if node in self._sessions or hidden.intersection(node.outputs):
                 hidden.update(filter(is_float, self.reads[node]) if any(map(is_float, node.outputs)) else ())
         return hidden
+
+    def most_live_values(self) -> int:
+        """Of one sample, between any two nodes."""
+        live = most = sum(map(size_of, self.graph.inputs))
+        for node in self.nodes:
+            ended = (value for value in self.reads[node] if self.last_reader[value] is node and not is_constant(value))
+            live += sum(map(size_of, node.outputs)) - sum(map(size_of, ended))
+            most = max(most, live)
+        return max(most, 1)
+
+    def set_constant(self, value: ir.Value, data: Array) -> None:
+        self.constants[value] = self.tensor(np.asarray(data))[None]
 
     def tensor(self, data: Array) -> Tensor:
         with warnings.catch_warnings(action="ignore"):  # read-only data is fine: nothing here writes to it
@@ -85,7 +92,7 @@ class View:
         if not is_constant(value):
             return tensors[value]
         if value not in self.constants:
-            self.constants[value] = self.tensor(array_of(value))[None]
+            self.set_constant(value, array_of(value))
         return self.constants[value]
 
     def _compute(

@@ -1,6 +1,6 @@
 """Refitting each layer, in graph order, from its quantized inputs to the float model's outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,21 +8,19 @@ import onnx_ir as ir
 import torch
 from torch import Tensor
 
+from quantize.drafts import Draft
 from quantize.lab import K
 from quantize.planning.constants import (
     input_scale,
-    leave_room_for_bias,
     reach_largest_code,
-    record_weights,
-    weight_encoding,
 )
 from quantize.planning.layout import Weights
-from quantize.torch_view.rounding import Packed, Rounding
+from quantize.torch_view.rounding import Compact, Packed, Rounding
 from quantize.torch_view.view import Tensors, View
 from quantize.tuning.layers import Layer
+from quantize.tuning.rounding import Fit, best_encoding, round_to_nearest
 from quantize.tuning.solver import Solver
-from targets.base.graph import array_of, is_constant, name_of, only_reader, operand, set_constant, shape_of
-from targets.base.progress import Progress
+from targets.base.graph import array_of, is_constant, name_of, only_reader, operand, shape_of
 from targets.base.runtime import Feed
 from targets.base.types import code_range
 from targets.plan import Plan
@@ -31,6 +29,9 @@ from targets.schema import Target
 _ROWS_PER_INPUT = 32
 _FEWEST_ROWS, _MOST_ROWS = 4096, 12_000
 _MOST_VALUES = 40_000_000
+# All samples pass each layer before the next is fitted, so large inputs leave room for fewer of them.
+_MOST_STREAM_VALUES = 400_000_000
+_FEWEST_SAMPLES = 8
 
 
 @dataclass
@@ -42,31 +43,31 @@ class _Job:
     # The tensor to match. After a residual Add, the layer also makes up for the error of `skip`.
     goal: ir.Value
     skip: ir.Value | None
-    targets: list[Tensor] = field(default_factory=list)
+    targets: list[Compact] = field(default_factory=list)
 
 
-def refit(
-    view: View,
-    target: Target,
-    plan: Plan,
-    layers: Sequence[Weights],
-    samples: Sequence[Feed],
-    seed: int,
-    progress: Progress,
-) -> None:
-    """Change these layers' weights and biases in the view's graph, and enter them in the plan."""
+def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samples: Sequence[Feed]) -> dict[str, Fit]:
+    """Fits for these layers, in a model whose other layers have the fits in `kept` or are rounded to nearest."""
+    survey, request = draft.survey, draft.survey.request
+    layers = [each for each in layers if Layer.covers(each.node)]
+    if not layers:
+        return {}
+    view, rounding = View(survey.model, request.device), Rounding(draft.plan)
+    samples = samples[: max(_MOST_STREAM_VALUES // view.most_live_values(), _FEWEST_SAMPLES)]
     order = {node: index for index, node in enumerate(view.nodes)}
-    generator = torch.Generator().manual_seed(seed)
+    generator = torch.Generator().manual_seed(request.seed)
     jobs = [_job(weights, order, len(samples), generator, view.device) for weights in layers]
-    rounding = Rounding(plan)
+    fits, done = {}, 0
     with torch.no_grad():
         stream = _record_targets(view, jobs, samples, rounding)
-        _round_other_constants(view, plan, jobs)
-        done = 0
-        for job in progress(jobs, "refit", len(jobs)):
-            stage, done = view.nodes[done : order[job.weights.node]], order[job.weights.node]
-            rows, targets = _advance(view, stream, stage, job, rounding)
-            _fit(view, target, plan, job, rows, targets)
+        _round_other_constants(view, draft, layers, kept)
+        for job in survey.progress(jobs, "refit", len(jobs)):
+            node = job.weights.node
+            stage, done = view.nodes[done : order[node]], order[node]
+            fit = _fit(view, request.target, draft.plan, job, *_advance(view, stream, stage, job, rounding))
+            _use(view, job.weights, fit)
+            fits[name_of(node)] = fit
+    return fits
 
 
 def _job(
@@ -97,11 +98,12 @@ def _record_targets(
 
     def record(value: ir.Value, y: Tensor) -> Tensor:
         for job in by_goal.get(value, ()):
-            job.targets.append(job.layer.output_rows(y, job.positions.split(view.batch_size)[len(stream)]).half())
+            job.targets.append(Compact(job.layer.output_rows(y, job.positions.split(view.batch_size)[len(stream)])))
         return y
 
+    last = max(index for index, node in enumerate(view.nodes) if node.outputs[0] in by_goal)
     for batch in view.batches(samples):
-        view.run(dict(batch), record)
+        view.run(dict(batch), record, view.nodes[: last + 1])
         stream.append(_pack({value: rounding.tensor(value, x) for value, x in batch.items()}, rounding.plan))
     return stream
 
@@ -110,10 +112,20 @@ def _pack(tensors: Tensors, plan: Plan) -> dict[ir.Value, Packed]:
     return {value: Packed(x, plan.tensors.get(value.name or "")) for value, x in tensors.items() if value.uses()}
 
 
-def _round_other_constants(view: View, plan: Plan, jobs: Sequence[_Job]) -> None:
+def _round_other_constants(view: View, draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit]) -> None:
     for name, value in view.graph.initializers.items():
-        if name in plan.tensors:
-            view.constants[value] = view.tensor(np.asarray(plan.tensors[name].round_trip(array_of(value))))[None]
+        if name in draft.plan.tensors:
+            view.set_constant(value, draft.plan.tensors[name].round_trip(array_of(value)))
+    for weights in set(draft.layout.weights) - set(layers):
+        fit = kept.get(name_of(weights.node))
+        _use(view, weights, fit or round_to_nearest(draft.survey.request.target, draft.plan, weights, draft.statistics))
+
+
+def _use(view: View, weights: Weights, fit: Fit) -> None:
+    value = operand(weights.node, 1)
+    view.set_constant(value, fit.encoding.round_trip(array_of(value)) if fit.weights is None else fit.weights)
+    if weights.bias is not None and fit.bias is not None:
+        view.set_constant(weights.bias, fit.bias)
 
 
 def _advance(
@@ -128,7 +140,7 @@ def _advance(
         before = set(tensors)
         view.run(tensors, rounding.tensor, stage, rounding.port)
         rows.append(layer.input_rows(rounding.port(node, 0, tensors[operand(node)]), positions))
-        targets.append(wanted.float() - (0 if job.skip is None else layer.output_rows(tensors[job.skip], positions)))
+        targets.append(wanted.unpack() - (0 if job.skip is None else layer.output_rows(tensors[job.skip], positions)))
         for value in before - tensors.keys():
             del packed[value]
         packed |= _pack({value: x for value, x in tensors.items() if value not in before}, rounding.plan)
@@ -136,12 +148,12 @@ def _advance(
     return torch.cat(rows, 1), torch.cat(targets).unflatten(1, (layer.groups, -1)).transpose(0, 1).contiguous()
 
 
-def _fit(view: View, target: Target, plan: Plan, job: _Job, rows: Tensor, targets: Tensor) -> None:
+def _fit(view: View, target: Target, plan: Plan, job: _Job, rows: Tensor, targets: Tensor) -> Fit:
     weights, layer = job.weights, job.layer
     value = operand(weights.node, 1)
     solver = Solver(layer.matrix(view.tensor(array_of(value))), rows, targets, has_bias=weights.bias is not None)
     solver.refit()
-    encoding = weight_encoding(weights, layer.weights(solver.weights).cpu().numpy(), input_scale(plan, weights))
+    encoding = best_encoding(weights, layer.weights(solver.weights).cpu().numpy(), input_scale(plan, weights))
     step, zero = (
         view.tensor(np.resize(each, layer.channels).astype(np.float32)).reshape(layer.groups, -1)
         for each in (encoding.scale, encoding.zero_point)
@@ -153,9 +165,4 @@ def _fit(view: View, target: Target, plan: Plan, job: _Job, rows: Tensor, target
     if target.derives_weight_scales:
         data = reach_largest_code(data, encoding)
         solver.weights = layer.matrix(view.tensor(data))
-    set_constant(value, data)
-    if weights.bias is not None:
-        set_constant(weights.bias, solver.bias.cpu().numpy())
-    record_weights(plan, weights, leave_room_for_bias(weights, encoding, input_scale(plan, weights)))
-    for each in filter(None, (value, weights.bias)):
-        view.constants[each] = view.tensor(plan.tensors[name_of(each)].round_trip(array_of(each)))[None]
+    return Fit(encoding, data, None if weights.bias is None else solver.bias.cpu().numpy())

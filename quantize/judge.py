@@ -1,0 +1,79 @@
+"""Measuring candidates in ONNX Runtime, on calibration samples that were held back from their tuning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from calibrate.metrics.basic import kl_divergence
+from calibrate.metrics.kinds import MOST_KL
+from calibrate.runner import run_samples
+from quantize.objective import MOST_NOISE, Objective
+from quantize.request import Budget
+from targets.base.encoding import Array
+from targets.base.runtime import Feed, Session
+
+# A few dozen samples cannot show a disagreement of 1%, but KL can: across classifiers, the share of top-1 choices
+# that change is at most about this times the root of KL, and at most half of those changes lose a right answer.
+_FLIPS_PER_ROOT_KL = 0.5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    # The objective, by sample.
+    errors: Array
+    # The error as a multiple of the budget.
+    excess: float
+
+    @property
+    def error(self) -> float:
+        return float(self.errors.mean())
+
+    def is_worse_than(self, other: "Verdict") -> bool:
+        """On the typical sample and on the whole, since one sample near a tie can swing the mean alone."""
+        ratios = np.log((self.errors + 1e-20) / (other.errors + 1e-20))
+        return not np.isfinite(self.error) or (self.error > other.error and float(ratios.mean()) > 0)
+
+
+class Judge:
+    def __init__(self, reference: ir.Model, objective: Objective, samples: Sequence[Feed]) -> None:
+        self.objective = objective
+        self._samples = list(samples)
+        self._expected = list(run_samples(Session(reference, optimized=True), self._samples))
+
+    def measure(self, model: ir.Model, budget: Budget) -> Verdict:
+        actual = list(run_samples(Session(model), self._samples))
+        errors = np.array([self.objective.error(*pair) for pair in zip(self._expected, actual)])
+        return Verdict(errors, max((self._excess(name, actual, budget) for name in self.objective.powers), default=0))
+
+    def allowed_error(self, budget: Budget) -> float | None:
+        """The budget in the objective's unit, where it can be put that way."""
+        kl, noise = _allowed(budget, is_scores=self.objective.unit == "kl")
+        return kl if self.objective.unit == "kl" else noise
+
+    def _excess(self, name: str, actual: Sequence[Feed], budget: Budget) -> float:
+        kind = self.objective.kinds[name]
+        pairs = [(want[name], got[name]) for want, got in zip(self._expected, actual)]
+        pairs = [(want, got) for want, got in pairs if want.shape == got.shape and want.size]
+        most_kl, most_noise = _allowed(budget, kind.is_scores)
+        excesses = [0.0]
+        if most_kl is not None and pairs:
+            kl = np.mean([kl_divergence(kind.logits(want), kind.logits(got)).mean() for want, got in pairs])
+            excesses.append(kl / most_kl)
+        if most_noise is not None and pairs:
+            noise = sum(np.square(np.nan_to_num(got - want), dtype=float).sum() for want, got in pairs)
+            signal = sum(np.square(np.nan_to_num(want), dtype=float).sum() for want, _ in pairs)
+            excesses.append(noise / (signal or 1.0) / most_noise)
+        return float(max(excesses))
+
+
+def _allowed(budget: Budget, is_scores: bool) -> tuple[float | None, float | None]:
+    """The most KL and the most noise over signal for one output. The user's gates replace the defaults."""
+    flips = [] if budget.min_agreement is None else [1 - budget.min_agreement / 100]
+    flips += [] if budget.max_drop is None else [2 * budget.max_drop / 100]
+    kl = max(min(flips) / _FLIPS_PER_ROOT_KL, 1e-4) ** 2 if flips else None
+    noise = None if budget.min_sqnr is None else 10 ** (-budget.min_sqnr / 10)
+    if is_scores:
+        return (MOST_KL if kl is None and noise is None else kl), noise
+    return None, noise or MOST_NOISE * (1.0 if kl is None else min(kl / MOST_KL, 1.0))

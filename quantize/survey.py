@@ -1,0 +1,133 @@
+"""Everything that is learnt about a graph before it is rounded: its conditioned form, statistics, sensitivities."""
+
+import functools
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import onnx_ir as ir
+
+from calibrate.observe import observe
+from calibrate.ranges import Sensitivity
+from calibrate.statistics import Statistics
+from quantize.calibration import Calibration
+from quantize.lab import K
+from quantize.planning.constants import prepare_constants
+from quantize.request import Request
+from quantize.rewrites.checker import RewriteError, assert_equivalent
+from quantize.rewrites.conditioning.attention import condition_attention
+from quantize.rewrites.conditioning.equalize import equalize
+from quantize.rewrites.conditioning.masks import softmax_floors
+from quantize.rewrites.conditioning.rotate import rotate_streams
+from quantize.rewrites.lower import lower
+from quantize.sensitivity.local import local_sensitivity
+from targets.base.graph import activations, name_of
+from targets.base.progress import Progress
+from targets.base.rewrite import Applied
+from targets.base.types import BITS, is_fixed_point
+from targets.measures import static_shapes
+
+_GRADIENT_SAMPLES = 48
+_CHECK_SAMPLES = 2
+
+
+class Survey:
+    """Depends on the target, the precision and the effort, but on no override and no budget."""
+
+    def __init__(self, calibration: Calibration, request: Request, progress: Progress) -> None:
+        self.calibration, self.request, self.progress = calibration, request, progress
+        self.type = request.target.activation_type(request.precision)
+        self.model = calibration.body.model.clone()
+        self.rewrites = [*calibration.body.rewrites, *lower(self.model, request.target, self.type)]
+        prepare_constants(self.model.graph)
+        self.notes: list[str] = []
+        # Samples are stacked for PyTorch, which needs every shape to be fixed.
+        self.uses_gradients = (
+            request.effort != "fast" and is_fixed_point(self.type) and all(map(static_shapes, self.model.graph))
+        )
+        self._is_conditioned = False
+        self._local_unit = 1.0
+        self._statistics: dict[str, Statistics] = {}
+        self._sensitivities: dict[str, Sensitivity] = {}
+
+    def condition(self) -> None:
+        if not is_fixed_point(self.type):
+            return
+        original, self.model = self.model, self.model.clone()
+        applied = self._changed(rotate_streams(self.model.graph, self.request.seed) if K("rot", 1) else [])
+        if self.request.effort != "fast" and (BITS[self.type] == 8 or K("eq16", 1)):
+            statistics = self.statistics([name_of(value) for value in activations(self.model.graph)])
+            graph = self.model.graph
+            applied += self._changed(
+                [
+                    *(condition_attention(graph, statistics) if K("att", 1) else []),
+                    *(equalize(graph, statistics) if K("eq", 1.0) else []),
+                ]
+            )
+        try:
+            if applied:
+                assert_equivalent(original, self.model, self.calibration.tuning[:_CHECK_SAMPLES])
+            self.rewrites += applied
+        except RewriteError:
+            self.model, self._is_conditioned, self._statistics = original, False, {}
+            self.notes.append(
+                "Equalizing and rotating channels changed the float model's result, so they were left out."
+            )
+
+    def _changed(self, applied: list[Applied]) -> list[Applied]:
+        if applied:
+            self._is_conditioned, self._statistics = True, {}
+        return applied
+
+    @functools.cached_property
+    def _floors(self) -> dict[str, float]:
+        if self._is_conditioned:
+            return softmax_floors(self.model, self.calibration.tuning)
+        return self.calibration.body.softmax_floors
+
+    def statistics(self, tensors: Collection[str]) -> dict[str, Statistics]:
+        missing = [name for name in tensors if name not in self._statistics]
+        if self._is_conditioned:
+            self._statistics |= observe(self.model, missing, self.calibration.samples, self.progress)
+        else:
+            self._statistics |= self.calibration.statistics(self.model, missing)
+        return self._statistics
+
+    def measure(self, values: Collection[ir.Value]) -> tuple[dict[str, Statistics], dict[str, Sensitivity]]:
+        """The statistics and sensitivities of at least these tensors, which may be of a copy of the model."""
+        names = {name_of(value) for value in values}
+        statistics = self.statistics(names)
+        statistics = statistics | {n: statistics[n].floored(f) for n, f in self._floors.items() if n in statistics}
+        missing = [v for v in activations(self.model.graph) if v.name in names and v.name not in self._sensitivities]
+        if missing:
+            self._sensitivities |= self._estimate(missing, statistics)
+        return statistics, self._sensitivities
+
+    def _estimate(self, values: list[ir.Value], statistics: dict[str, Statistics]) -> dict[str, Sensitivity]:
+        found: dict[str, Sensitivity] = {}
+        if self.uses_gradients and not self._sensitivities:
+            from quantize.sensitivity.gradient import measure_gradients
+
+            calibration = self.calibration
+            samples = calibration.tuning[: K("gs", _GRADIENT_SAMPLES)]
+            found = measure_gradients(
+                self.model, values, statistics, calibration.objective, samples, self.request, self.progress
+            )
+        local = {name_of(value): local_sensitivity(value, statistics[name_of(value)]) for value in values}
+        # Where gradients do not reach, a tensor is taken to matter as much, for its noise, as the typical one.
+        ratios = [found[name].rounding / local[name].rounding for name in found if local[name].rounding > 0]
+        self._local_unit = float(np.median(ratios)) if ratios else self._local_unit
+        found = {name: each.scaled(self._local_unit) for name, each in local.items()} | found
+        return {name_of(v): replace(found[name_of(v)], may_clip_below=not _feeds_softmax(v)) for v in values}
+
+
+def _feeds_softmax(value: ir.Value) -> bool:
+    """Directly, or as its logits or mask. Clipping these from below lifts entries that no estimate sees."""
+    for reader in value.consumers():
+        if reader.op_type in ("Softmax", "LogSoftmax"):
+            return True
+        if reader.op_type in {"Add", "Where", "Reshape"} and any(
+            each.op_type == "Softmax" for each in reader.successors()
+        ):
+            return True
+    return False
