@@ -21,6 +21,9 @@ auto: [uint8, uint16]
 fusions:
   - first: [Conv, ConvTranspose, Gemm, Add, Mul]
     then: [Relu]
+  - first: [Conv, ConvTranspose]
+    then: [Clip]
+    when: [{of: is_relu_or_relu6, one_of: [true]}]
 
 lowerings:
   always: [matmul_as_gemm]
@@ -34,6 +37,8 @@ lowerings:
     - explicit_axes
     - prelu_slope_per_channel
     - softmax_on_last_axis
+    - lp_norm_as_parts
+    - norm_as_reduce_sum
     - cast_to_bool_as_compare
     - pad_as_slices
     - conv_transpose_as_conv

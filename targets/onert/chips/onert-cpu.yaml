@@ -25,9 +25,11 @@ lowerings:
   when_refused:
     - explicit_pads
     - dilation_as_zeros
+    - large_kernel_in_parts
     - conv_transpose_as_conv
     - count_include_pad
     - pool_as_depthwise_conv
+    - pool3d_as_2d
     - resize_nearest_as_gather
     - channel_affine_as_conv
     - batchnorm_as_parts
@@ -36,6 +38,8 @@ lowerings:
     - leaky_relu_as_max
     - prelu_as_parts
     - groupnorm_as_parts
+    - lp_norm_as_parts
+    - norm_as_reduce_sum
     - neg_as_mul
     - div_as_mul
     - pow_as_mul

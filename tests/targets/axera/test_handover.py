@@ -100,6 +100,13 @@ def test_the_config_sets_everything_whose_default_is_wrong(tmp_path):
     assert fallback_refusal(TARGET, one_op("Log", MAP).graph[0])
 
 
+def test_a_convolution_is_not_rounded_before_its_relu6():
+    s = Sketch()
+    result = s.op("Conv", s.input(MAP), s.normal(4, 4, 3, 3))
+    s.op("Clip", result, 0.0, 6.0)
+    assert handover_for(s.model(), TARGET).plan.fused == {result.name}
+
+
 def test_layer_types_carry_over_by_name(tmp_path):
     overrides = (Override(node="Conv_3", precision="uint16"), Override(op="Sigmoid", precision="float"))
     hand_over(two_inputs(), tmp_path, overrides=overrides)

@@ -148,6 +148,8 @@ CASES = {
     "SpaceToDepth": one_op("SpaceToDepth", (1, 3, 4, 6), blocksize=2),
     **{f"{op} over {axis}": nhwc(op, axis=axis) for op in ("Softmax", "LogSoftmax") for axis in (1, 2)},
     "LpNormalization": nhwc("LpNormalization", axis=1),
+    "LpNormalization by sums": nhwc("LpNormalization", axis=1, p=1),
+    "MaxPool of a volume": one_op("MaxPool", (1, 2, 4, 6, 5), kernel_shape=[2, 2, 2], strides=[2, 2, 1]),
     "LayerNormalization": nhwc("LayerNormalization", normal(7, 6), normal(7, 6), axis=2),
     "InstanceNormalization": nhwc("InstanceNormalization", normal(4), normal(4)),
     "GroupNormalization": nhwc("GroupNormalization", normal(4), normal(4), num_groups=2),
