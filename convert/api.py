@@ -17,17 +17,17 @@ from convert.report.pages import comparison_page
 from convert.result import Report, Result
 from convert.saving import default_folder, folder_name, write_result
 from targets.base.errors import ConvertError, UnsupportedError
-from targets.base.progress import Progress, silent
+from targets.base.progress import Progress
 
 
 def run(
-    model: Any = None, *, trust_pickle: bool = False, progress: Progress = silent, **keywords: Unpack[Keywords]
+    model: Any = None, *, trust_pickle: bool = False, progress: Progress | bool = False, **keywords: Unpack[Keywords]
 ) -> Result | Comparison:
     """Convert a model, validate it, and write the results to `out`.
 
     `model` is a path, a name such as "timm:resnet18", or a live `nn.Module`, which is left as it was. `calib` and
     `eval` are paths, arrays, lists or DataLoaders. The keywords are the options of docs/options.md, and win over
-    those of `recipe`. `progress` wraps the long loops; `tqdm.auto.tqdm` will do.
+    those of `recipe`. `progress=True` shows progress bars.
 
     Returns a `Result`, or for several targets or precisions a `Comparison`. A failed gate does not raise: see
     `passed`. Bad input and impossible requests raise `ConvertError`, and leave `out` as it was.

@@ -48,8 +48,9 @@ class Candidate:
         with stage("diagnosing the error"):
             samples = self.prepared.calibration.samples
             diagnosis = diagnose(quantized, request, samples, validation, self.inputs.export_sqnr_db)
+        placement = placement_report(quantized.placed, self.prepared.simplifications)
         report = Report(
-            failures=validation.failures,
+            failures=(*validation.failures, *(placement.strict_failures if self.choice.options.strict else ())),
             warnings=tuple(self._warnings(validation)),
             notes=(*self.inputs.notes, *quantized.notes, *validation.notes),
             model=self._model_info(),
@@ -58,7 +59,7 @@ class Candidate:
             activation_type=request.target.activation_type(request.precision),
             samples=self._sample_info(),
             validation=validation,
-            placement=placement_report(quantized.placed, self.prepared.simplifications),
+            placement=placement,
             mixed_precision=MixedPrecision(
                 wide_multiplies=quantized.wide_multiplies,
                 wide_activations=quantized.wide_activations,

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self, Unpack
 
 import onnx_ir as ir
@@ -16,6 +17,7 @@ from convert.options import OptionError, Options, parse_options
 from convert.pixels import require_pixels
 from convert.placement import Check, CheckReport, TargetCheck, placement_report
 from convert.prepared import Prepared, prepare_model
+from convert.progress import bars
 from convert.validation import Metric, check_gates_apply
 from quantize import api as quantizer
 from quantize.rewrites.simplify import simplify
@@ -42,7 +44,7 @@ class Job:
         model: Any = None,
         *,
         trust_pickle: bool = False,
-        progress: Progress = silent,
+        progress: Progress | bool = False,
         **keywords: Unpack[Keywords],
     ) -> None:
         self.options, self._live = resolve_keywords({"model": model, **keywords}, trust_pickle)
@@ -51,7 +53,7 @@ class Job:
         metric = self._given("metric")
         self._metric: Metric | None = load_callable(metric) if isinstance(metric, str) else metric
         self._trust_pickle = trust_pickle
-        self._progress = progress
+        self._progress: Progress = progress if callable(progress) else bars if progress else silent
         self._prepared: dict[str | None, Prepared] = {}
 
     def check(self, **changes: Unpack[QuantizeKeywords]) -> Check:
@@ -77,7 +79,8 @@ class Job:
         return self.quantize_choice(choose(options)[0])
 
     def quantize_choice(self, choice: Choice) -> Candidate:
-        request, prepared = choice.request, self.prepare_for(choice)
+        prepared = self.prepare_for(choice)
+        request = replace(choice.request, strict=False)  # a gate judges the written model, and does not prevent it
         with stage(f"quantizing for {request.target.name}"):
             quantized = quantizer.quantize(prepared.calibration, request, self._progress)
         return Candidate(self.inputs, prepared, choice, quantized, self._metric, tuple(self._live), self._progress)
@@ -86,7 +89,7 @@ class Job:
         """`prepare` for one target, with the checks of the options that need the model."""
         input_type, has_metric = choice.options.input_type, self._metric is not None
         if input_type != "float":
-            require_pixels(self.inputs.pixels, input_type, self.inputs.calibration)
+            require_pixels(self.inputs.reference, self.inputs.pixels, input_type)
         folded = input_type != "float" and not choice.request.target.normalizes_pixels
         prepared = self.prepare(input_type if folded else None)
         with stage("running the model"):
@@ -145,7 +148,6 @@ def _check_one(model: ir.Model, applied: tuple[Applied, ...], choice: Choice) ->
     if choice.refusal:
         return TargetCheck(target=request.target.name, precision=request.precision, refusal=str(choice.refusal))
     placement = placement_report(quantizer.check(model, request), applied)
-    if request.strict and not placement.refusals:
-        off_npu = (f"{node.name}: {node.reason} (--strict)" for node in placement.nodes if node.place != "npu")
-        placement = placement.model_copy(update={"refusals": tuple(off_npu)})
+    if choice.options.strict and not placement.refusals:
+        placement = placement.model_copy(update={"refusals": placement.strict_failures})
     return TargetCheck(target=request.target.name, precision=request.precision, placement=placement)

@@ -15,26 +15,18 @@ from targets.base.rewrite import Edit
 from targets.base.runtime import Feed
 from targets.vendor import Pixels
 
-# Resizing in float overshoots 0..255 a little; another normalization misses by far more.
-_PIXEL_SLACK = 32
 
-
-def require_pixels(pixels: Sequence[Pixels], input_type: str, samples: Samples) -> None:
+def require_pixels(reference: ir.Model, pixels: Sequence[Pixels], input_type: str) -> None:
     """Refuse an input type where the samples are not known to be normalized pictures."""
     if not pixels:
         raise InputError(
-            f"--input-type {input_type} needs an image input and its mean and std. Give them with --preprocess."
+            f"--input-type {input_type} needs an NCHW image input and its mean and std. Give them with --preprocess."
         )
-    for image in pixels:
-        values = denormalized(samples[0][image.input], image)
-        if input_type == "nv12" and any(size % 2 for size in values.shape[2:]):
+    images = {image.input for image in pixels if image.order != "gray"}
+    for value in reference.graph.inputs:
+        if input_type == "nv12" and value.name in images and any(size % 2 for size in shape_of(value)[2:]):
             raise InputError(
-                f"--input-type nv12 needs an even height and width, but {image.input!r} has {values.shape}."
-            )
-        if values.min() < -_PIXEL_SLACK or values.max() > 255 + _PIXEL_SLACK:
-            raise InputError(
-                f"--input-type {input_type}: with the stated mean and std, {samples.name(0)} would have pixels from "
-                f"{values.min():.0f} to {values.max():.0f}. Give the --preprocess that the samples were made with."
+                f"--input-type nv12 needs an even height and width, but {value.name!r} is {list(shape_of(value))}."
             )
 
 

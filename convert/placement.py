@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from convert.summary import check_summary
 from convert.tables import data_frame
+from convert.text import counted
 from quantize.outcome import Placed
 from targets.base.graph import modules, multiplies, name_of, sources
 from targets.base.rewrite import Applied
@@ -41,6 +42,16 @@ class PlacementReport(Strict):
     rewrites: dict[str, int]
     # Why the model cannot run on the target at all. Only `check` gives any.
     refusals: tuple[str, ...] = ()
+
+    @property
+    def off_npu(self) -> list[str]:
+        """Each node that falls back, with the reason."""
+        return [f"{node.name}: {node.reason}" for node in self.nodes if node.place != "npu"]
+
+    @property
+    def strict_failures(self) -> tuple[str, ...]:
+        lines = self.off_npu
+        return (f"--strict failed: {counted(len(lines), 'node')} off the NPU, first {lines[0]}.",) if lines else ()
 
 
 class TargetCheck(Strict):

@@ -32,7 +32,7 @@ def result_summary(report: "Report", folder: Path | None) -> str:
     deploy_notes = report.deploy.notes if report.deploy else ()
     sections = {
         "Input": _input_lines(report),
-        "Runs": [_placement_line(placement), *_few(_off_npu(placement.nodes))],
+        "Runs": _placement_lines(placement),
         "Types": [_types_line(report)],
         "Error": _error_lines(report),
         "Proof": _proof_lines(report.proof),
@@ -79,7 +79,7 @@ def check_summary(report: "CheckReport", *, every_node: bool = False) -> str:
         [
             columns([("NODE", "OP", "PLACE", "TYPE", "REASON"), *rows]),
             f"\n{report.model} on {only.target}, precision {only.precision}",
-            *_labelled("Runs", [_placement_line(placement), *_few(_off_npu(placement.nodes))]),
+            *_labelled("Runs", _placement_lines(placement)),
             *_labelled("Rewrites", [rewrites] if rewrites else ()),
             *_labelled("REFUSED", placement.refusals),
         ]
@@ -121,16 +121,13 @@ def _input_lines(report: "Report") -> Iterator[str]:
     yield f"{steps} (from {source})" if steps else f"preprocessing: {source}"
 
 
-def _placement_line(placement: "PlacementReport") -> str:
+def _placement_lines(placement: "PlacementReport") -> Iterator[str]:
     on_npu = sum(node.place == "npu" for node in placement.nodes)
-    return (
+    yield (
         f"{on_npu:,} of {counted(len(placement.nodes), 'node')} and {percent(placement.npu_share)} of the multiplies "
         f"on the NPU, in {counted(placement.segments, 'segment')}"
     )
-
-
-def _off_npu(nodes: Sequence["NodeRow"]) -> Iterator[str]:
-    return (f"off the NPU: {node.name}: {node.reason}" for node in nodes if node.place != "npu")
+    yield from _few(f"off the NPU: {line}" for line in placement.off_npu)
 
 
 def _types_line(report: "Report") -> str:
@@ -217,6 +214,6 @@ def _check_row(each: "TargetCheck") -> Sequence[object]:
     if each.placement is None:
         return each.target, each.precision, "no", "-", "-", "-", each.refusal
     placement = each.placement
-    off_npu = [f"{node.name}: {node.reason}" for node in placement.nodes if node.place != "npu"]
+    off_npu = placement.off_npu
     figures = (percent(placement.npu_share), placement.segments, len(off_npu))
     return each.target, each.precision, "yes" if each.runs else "no", *figures, [*placement.refusals, *off_npu, ""][0]

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from convert import progress
 from convert.records import json_text
 from convert.text import printable
 
@@ -16,12 +17,10 @@ T = TypeVar("T")
 def bars(items: Iterable[T], label: str, total: int) -> Iterable[T]:
     """A `Progress` on stderr: a bar that vanishes in a terminal, and one plain line in a log."""
     label = label[:1].upper() + label[1:]
-    if not sys.stderr.isatty():
-        print(f"{label} ({total})" if total > 1 else label, file=sys.stderr)
-        return items
-    from tqdm import tqdm
-
-    return tqdm(items, label, total, leave=False, dynamic_ncols=True, bar_format=None if total > 1 else "{desc}")
+    if sys.stderr.isatty():
+        return progress.bars(items, label, total)
+    print(f"{label} ({total})" if total > 1 else label, file=sys.stderr)
+    return items
 
 
 def stdout_kept_clean() -> contextlib.AbstractContextManager[object]:

@@ -9,7 +9,7 @@ import convert
 from convert.pixels import after_nv12, as_nv12
 from targets.base.runtime import Session
 from targets.vendor import Pixels
-from tests.convert.tiny import FAST, write_inputs
+from tests.convert.tiny import FAST, detector, write_inputs
 
 MEAN, STD = (0.5, 0.4, 0.3), (0.2, 0.25, 0.3)
 PREPROCESS = {"mean": MEAN, "std": STD}
@@ -116,14 +116,20 @@ def test_a_chip_that_normalizes_gets_pixels_and_the_model_stays_float(pictures, 
     np.testing.assert_array_equal(stored(result.folder, "inputs", port)[0], frame)
 
 
-def test_samples_from_another_normalization_are_refused(here):
-    with pytest.raises(convert.ConvertError, match="would have pixels from"):
-        convert.run("net.onnx", target="qnn-htp", calib="calib.npy", preprocess="mean=0,std=1", input_type="rgb")
-
-
 def test_nv12_of_pure_red():
     red = np.zeros((1, 3, 2, 2), np.uint8)
     red[:, 0] = 255
     assert as_nv12(red).ravel().tolist() == [76, 76, 76, 76, 85, 255]
     as_bgr = red[:, ::-1].astype(np.float32)
     np.testing.assert_allclose(after_nv12(as_bgr, Pixels("x", "bgr", (0, 0, 0), (1, 1, 1))), as_bgr, atol=1.5)
+
+
+def test_the_chips_outputs_and_the_float_tail_compose_to_the_validated_model(here):
+    write_inputs(here, detector())
+    out = convert.run("net.onnx", target="qnn-htp", calib="calib.npy", **FAST).folder
+    io = described(out)
+    x = stored(out, "inputs", io["inputs"][0])[0]
+    on_chip = {port["name"]: stored(out, "expected", port)[0] for port in io["outputs"]}
+    composed = Session(out / "deploy" / io["post"]).run({"x": x, **on_chip})
+    np.testing.assert_array_equal(composed["y"], Session(out / "model.quant.onnx").run({"x": x})["y"])
+    assert len(on_chip) == 2 and convert.compare(out, out / "deploy/reference/expected").passed

@@ -74,6 +74,13 @@ def test_a_failed_gate_still_writes_and_exits_1(here, cli):
     assert (here / "o/model.quant.onnx").exists()
 
 
+def test_strict_fails_on_a_fallback(here, cli):
+    write_inputs(here, cnn(tail="g = Gemm<transB=1>(f, w3)\n y = Softmax(g)"))
+    assert cli(f"{MAIN} --target bpu-x3").code == 0
+    for done in (cli(f"{MAIN} --target bpu-x3 --strict"), cli("check --model net.onnx --target bpu-x3 --strict")):
+        assert done.code == 1 and "--strict failed: 1 node off the NPU, first y_node" in done.out
+
+
 def test_one_impossible_pair_does_not_stop_the_others(here, cli):
     write_inputs(here, with_acos())
     done = cli(f"{MAIN} --target bpu-x3,axera-m57 --precision int8,uint16 --out o --json")

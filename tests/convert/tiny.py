@@ -34,6 +34,24 @@ def with_acos():
     return cnn(tail="g = Gemm<transB=1>(f, w3)\n t = Tanh(g)\n y = Acos(t)")
 
 
+def detector():
+    """Boxes of 0 to 640 and scores of 0 to 1 in one output, which no single scale can hold."""
+    rng = np.random.default_rng(0)
+    return graph(
+        """(float[1,3,8,8] x) => (float[1,6,8,8] y) {
+            b = Conv(x, w1)
+            c = Conv(x, w2)
+            unit = Sigmoid(b)
+            boxes = Mul(unit, size)
+            scores = Sigmoid(c)
+            y = Concat<axis=1>(boxes, scores)
+        }""",
+        w1=rng.normal(size=(4, 3, 1, 1)),
+        w2=rng.normal(size=(2, 3, 1, 1)),
+        size=640.0,
+    )
+
+
 def samples(count=20, seed=1):
     return np.random.default_rng(seed).normal(size=(count, *SHAPE)).astype(np.float32)
 
