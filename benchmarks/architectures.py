@@ -61,7 +61,7 @@ class Yolo(nn.Module):
         rows, columns = torch.meshgrid(torch.arange(raw.shape[2]), torch.arange(raw.shape[3]), indexing="ij")
         centres = torch.stack([columns, rows]).flatten(1) + 0.5
         bins, scores = raw.flatten(2).split([4 * self.BINS, self.CLASSES], 1)
-        distances = (bins.reshape(1, 4, self.BINS, -1).softmax(2) * torch.arange(self.BINS).reshape(-1, 1)).sum(2)
+        distances = (bins.unflatten(1, (4, self.BINS)).softmax(2) * torch.arange(self.BINS).reshape(-1, 1)).sum(2)
         before, after = distances.chunk(2, 1)
         boxes = torch.cat([centres + (after - before) / 2, after + before], 1)
         return torch.cat([boxes * stride, scores.sigmoid()], 1)

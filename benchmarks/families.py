@@ -94,7 +94,7 @@ FAMILIES = {
     "if": Family(architectures.Branching, (3, 16, 16), scripted=True),
     "loop": Family(architectures.Looping, (3, 16, 16), scripted=True),
     "bert": _transformers("BertModel", (16,), vocab_size=VOCABULARY, intermediate_size=64, **_SMALL),
-    "gpt": _transformers("GPT2LMHeadModel", (16,), vocab_size=VOCABULARY, **_SMALL),
+    "gpt": _transformers("GPT2LMHeadModel", (16,), vocab_size=VOCABULARY, bos_token_id=0, eos_token_id=0, **_SMALL),
     "whisper": _transformers("WhisperModel", (80, 100), max_source_positions=50, **_TWO_SIDED),
     "detr": _transformers("DetrForObjectDetection", (3, 96, 96), backbone_config=_BACKBONE, **_TWO_SIDED),
 }
@@ -132,6 +132,8 @@ def outcome(job: Any, target: str) -> tuple[str, bool]:
         return f"refused: {refusal}", True
     placement, sqnr = report.placement, min(output.sqnr_db for output in report.validation.outputs)
     line = f"{placement.npu_share:.0%} on the NPU in {placement.segments} segment(s), {sqnr:.1f} dB"
+    if on_cpu := sorted({node.op for node in placement.nodes if node.place == "cpu"}):
+        line += f"; on the CPU: {', '.join(on_cpu)}."
     return " ".join([line, *report.failures]), report.passed
 
 

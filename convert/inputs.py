@@ -12,6 +12,7 @@ import onnx_ir as ir
 from calibrate.samples.collection import Collection
 from calibrate.samples.dataset import Samples
 from calibrate.samples.decoder import Decoder
+from calibrate.samples.images import PictureInput
 from calibrate.samples.labels import Classes
 from calibrate.samples.ports import Port, leading_ports, spell
 from calibrate.samples.preprocessing import Preprocessing, parse_preprocessing
@@ -26,8 +27,8 @@ from targets.base.graph import is_float, name_of, shape_of
 from targets.base.progress import Progress, silent
 from targets.vendor import Pixels
 
-# How many samples an export or a change of opset is checked on.
-_SAMPLES_COMPARED = 2
+# JPEG noise, resampling and augmentation may carry prepared arrays a little past the range of real pixels.
+_RANGE_SLACK = 0.1
 
 Preprocess = str | Path | Mapping[str, Any] | Callable[[Any], Any]
 
@@ -82,32 +83,31 @@ def prepare(
     samples = Collection(
         calib, eval, decoder, labels=labels, trial=loaded.trial, seed=seed, max_samples=max_samples, progress=progress
     )
-    feeds = list(samples.calibration()[:_SAMPLES_COMPARED])
-    reference = loaded.reference(feeds, outputs or ())
-    if reference.sqnr_db is None:
-        run_reference(reference.model, feeds[:1], loaded.name)
+    pictures, doubts = _pictures(decoder, samples, bool(given))
+    reference = loaded.reference(samples.probes(), outputs or ())
+    if reference.sqnr_db is None:  # an export has been run already
+        run_reference(reference.model, samples.probes(), loaded.name)
 
+    kept = {name_of(value) for value in reference.model.graph.inputs}
+    samples.keep_inputs(kept)
     count, names = _class_count(reference.model), loaded.metadata.class_names
     classes = Classes(count, names if count in (None, len(names)) else ())
     validation = samples.validation(classes)
-    kept = {name_of(value) for value in reference.model.graph.inputs}
-    samples.keep_inputs(kept)
-    pictures = [picture for picture in decoder.described_pictures(samples.ports) if picture.port.name in kept]
     return Inputs(
         name=loaded.name,
         reference=reference.model,
         calibration=samples.calibration(),
         validation=validation,
         held_out=samples.held_out,
-        pixels=tuple(picture.pixels for picture in pictures if not picture.channels_last),
-        preprocessing=decoder.steps.settings() if decoder.used_steps or (given and pictures) else {},
+        pixels=tuple(picture.pixels for picture in pictures if picture.port.name in kept and not picture.channels_last),
+        preprocessing=_settings(decoder, loaded, bool(given)),
         input_shape={port.name: [size or 0 for size in port.shape or ()] for port in samples.ports if port.shape},
         preprocessing_source=_source(decoder, loaded, bool(preprocess)),
         input_ranges=samples.ranges,
         class_names=tuple(aliases[0] for aliases in classes.names),
         export_sqnr_db=reference.sqnr_db,
         notes=(*loaded.notes, *reference.notes, *samples.notes),
-        warnings=tuple(samples.warnings),
+        warnings=(*samples.warnings, *doubts),
     )
 
 
@@ -128,7 +128,7 @@ def load_reference(
     if not shapes and (usual := loaded.metadata.usual_shape) and not needed[0].is_static:
         needed[0] = replace(needed[0], shape=usual)
     feed = {port.name: _made_up(port) for port in needed}
-    return loaded.name, loaded.reference([feed], outputs or ()).model
+    return loaded.name, loaded.reference(Samples(lambda _: feed, (0,), ["a made-up input"]), outputs or ()).model
 
 
 def _made_up(port: Port) -> Array:
@@ -151,8 +151,35 @@ def _steps(given: str | Path | Mapping[str, Any] | None, loaded: Loaded, shape_g
     return parse_preprocessing(given, known)
 
 
+def _pictures(decoder: Decoder, samples: Collection, given: bool) -> tuple[list[PictureInput], list[str]]:
+    """The inputs known to be pictures, and warnings about ready-made arrays that cannot have come from their steps."""
+    pictures, doubts = [], []
+    for picture in decoder.described_pictures(samples.ports):
+        (low, high), (least, most) = samples.ranges[picture.port.name], picture.value_range()
+        slack = _RANGE_SLACK * (most - least)
+        if least - slack <= low and high <= most + slack:
+            pictures.append(picture)
+            continue
+        doubts.append(
+            f"The samples of input {picture.port.name!r} span {low:.3g} to {high:.3g}, but "
+            f"{'--preprocess' if given else 'its usual preprocessing'} gives {least:.3g} to {most:.3g}. "
+            "Float arrays are fed as they are: prepare them in full, or save the pixels as uint8."
+        )
+    if given and doubts:
+        raise InputError(doubts[0])
+    return pictures, doubts
+
+
+def _settings(decoder: Decoder, loaded: Loaded, given: bool) -> dict[str, Any]:
+    """In full, so that giving them back does not mix them with the model's own a second time."""
+    settings = decoder.steps.settings()
+    if not decoder.used_steps and (decoder.function or not given):
+        return {key: value for key, value in settings.items() if key == "function"}
+    return {"preset": "none", **settings} if given and loaded.metadata.preprocessing else settings
+
+
 def _source(decoder: Decoder, loaded: Loaded, given: bool) -> str:
-    if not decoder.used_steps:
+    if not (decoder.used_steps or decoder.function):
         return "none: the arrays are fed as they are"
     return "--preprocess" if given else loaded.metadata.source
 
@@ -160,6 +187,5 @@ def _source(decoder: Decoder, loaded: Loaded, given: bool) -> str:
 def _class_count(model: ir.Model) -> int | None:
     """The width of the first output that has one score per class. A single logit stands for two classes."""
     shapes = (shape_of(value) for value in model.graph.outputs if is_float(value))
-    return next(
-        (max(2, max(shape[1:])) for shape in shapes if shape[1:] and max(shape[1:]) == math.prod(shape[1:])), None
-    )
+    widths = (math.prod(shape[1:]) for shape in shapes if shape[1:] and max(shape[1:]) == math.prod(shape[1:]))
+    return max(2, width) if (width := next(widths, None)) else None

@@ -1,13 +1,12 @@
 """From the user's data to two disjoint sets of feeds, one to calibrate on and one to validate on."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from calibrate.samples.dataset import Samples
 from calibrate.samples.decoder import Decoder
+from calibrate.samples.feeds import Feeder, Unit
 from calibrate.samples.fitting import Trial, fits, settle
 from calibrate.samples.labels import Classes, UnclearLabels, class_indices, given_labels
 from calibrate.samples.ports import Port
@@ -16,37 +15,15 @@ from calibrate.samples.scan import Item, require_same_inputs, scan
 from calibrate.samples.source import Label, Source, spread
 from calibrate.samples.sources import open_source
 from calibrate.samples.split import hold_out, without_repeats
-from targets.base.encoding import Array
 from targets.base.errors import InputError
 from targets.base.progress import Progress, silent
 
 MOST_CALIBRATION = 512
 MOST_VALIDATION = 5000
 _FEW_TO_VALIDATE = 10
+_ORDINARY_PROBES = 2
 # Validation inputs whose range is this many times wider or narrower were prepared another way.
 _RANGE_MISMATCH = 3
-
-
-@dataclass(frozen=True)
-class Unit:
-    """One sample: a part of an item that is a batch, or the whole of any other item."""
-
-    item: Item
-    index: int
-    count: int
-
-    @property
-    def name(self) -> str:
-        return self.item.name if self.count == 1 else f"{self.item.name}[{self.index}]"
-
-    @property
-    def label(self) -> Label | None:
-        labels = self.item.label if isinstance(self.item.label, tuple) else (self.item.label,)
-        return labels[self.index] if len(labels) == self.count else None
-
-    @property
-    def content(self) -> object:
-        return tuple(self.item.summaries.values()), self.index
 
 
 class Collection:
@@ -76,49 +53,60 @@ class Collection:
                 self._labelled, second = self._read(eval, "--eval", max_samples or MOST_VALIDATION, labels)
         require_same_inputs(first + second)
         self.ports: list[Port] = settle(decoder.ports, first + second, trial)
-        self._fits, self._batch = fits(self.ports, first + second)
+        self._feeder = Feeder(*fits(self.ports, first + second), decoder.pictures)
         self._note_ragged(first + second)
         units = self._units(first, most), self._units(second, max_samples or MOST_VALIDATION)
         self._calibration, self._validation = self._split(*units, seed)
-        self.ranges = self._ranges(self._calibration)
+        self.ranges = self._feeder.ranges(self._calibration)
         if eval is not None:
             self._compare_ranges()
 
     def keep_inputs(self, names: Container[str]) -> None:
         """Leaves out of every feed the inputs that the graph turned out not to read."""
-        self._fits = [fit for fit in self._fits if fit.port.name in names]
+        self._feeder = replace(self._feeder, fits=[fit for fit in self._feeder.fits if fit.port.name in names])
 
     def calibration(self) -> Samples:
-        return self._samples(self._calibration, None)
+        return self._feeder.samples(self._calibration)
+
+    def probes(self) -> Samples:
+        """A few samples to try a graph on: two ordinary ones, and those whose integers reach furthest."""
+        batch, units = self._feeder.batch, self._calibration + self._validation
+        chosen = [self._calibration[place] for place in spread(len(self._calibration), _ORDINARY_PROBES * batch)]
+        for name in (port.name for port in self.ports if port.dtype is not None and port.dtype.kind == "i"):
+            chosen.append(max(units, key=lambda unit: unit.item.summaries[name].high))
+            chosen.append(min(units, key=lambda unit: unit.item.summaries[name].low))
+        return self._feeder.samples(list({id(unit): unit for unit in chosen}.values()))
 
     def validation(self, classes: Classes) -> Samples:
         """Labels that were asked for must fit the classes; those that were merely found are left out if in doubt."""
-        source = self._labelled
-        if any(unit.label is None for unit in self._validation):
-            if any(unit.label is not None for unit in self._validation):
-                unlabelled = next(unit for unit in self._validation if unit.label is None)
-                self.warnings.append(f"The labels were not used: {unlabelled.name} has none.")
-            return self._samples(self._validation, None)
-        every = [part for label in source.labels or () for part in (label if isinstance(label, tuple) else (label,))]
         try:
-            indices, convention = class_indices(
-                (label for label in every if label is not None), classes, source.labels_are_folders
-            )
+            return self._feeder.samples(self._validation, self._class_indices(classes))
         except UnclearLabels as error:
             if self._labels_given:
                 raise InputError(f"--labels: {error}") from error
-            self.warnings.append(f"The labels of {source.where} were not used: {error} Give indices with --labels.")
-            return self._samples(self._validation, None)
+            self.warnings.append(f"The labels of {self._labelled.where} were not used: {error}")
+            return self._feeder.samples(self._validation)
+
+    def _class_indices(self, classes: Classes) -> Mapping[Label, int] | None:
+        source = self._labelled
+        if source.label_fault:
+            raise UnclearLabels(source.label_fault)
+        parts = (part for label in source.labels or () for part in (label if isinstance(label, tuple) else (label,)))
+        if not (labels := [part for part in parts if part is not None]):
+            return None
+        if unlabelled := next((unit for unit in self._validation if unit.label is None), None):
+            raise UnclearLabels(f"{unlabelled.name} has none.")
+        indices, convention = class_indices(labels, classes, source.labels_are_folders)
         if convention:
             self.notes.append(f"Labels of {source.where}: {convention}.")
-        return self._samples(self._validation, indices)
+        return indices
 
     def _read(self, data: Any, option: str, most: int, labels: Any) -> tuple[Source, list[Item]]:
         decoder = self._decoder
         any_kind = decoder.function is not None
-        source = open_source(data, option, decoder.ports, most, any_kind=any_kind, use_label_file=labels is None)
+        source = open_source(data, option, decoder.ports, most, any_kind=any_kind)
         if labels is not None:
-            source = replace(source, labels=given_labels(labels, source), labels_are_folders=False)
+            source = replace(source, labels=given_labels(labels, source), labels_are_folders=False, label_fault=None)
         items = scan(source, decoder, most, self._progress)
         self.notes += source.notes
         if len(items) < (total := source.total or len(source)):
@@ -128,12 +116,10 @@ class Collection:
         return source, items
 
     def _note_ragged(self, items: Sequence[Item]) -> None:
-        for fit in self._fits:
+        for fit in self._feeder.fits:
             if fit.ragged is not None:
-                lengths, length = (
-                    [item.summaries[fit.port.name].shape[fit.ragged] for item in items],
-                    fit.unit[fit.ragged],
-                )
+                lengths = [item.summaries[fit.port.name].shape[fit.ragged] for item in items]
+                length = fit.unit[fit.ragged]
                 self.notes.append(
                     f"To make {fit.port.name!r} {length} long, {sum(size < length for size in lengths)} sample(s) were "
                     f"padded with zeros and {sum(size > length for size in lengths)} were cut."
@@ -142,7 +128,7 @@ class Collection:
     def _units(self, items: Sequence[Item], most: int) -> list[Unit]:
         units = []
         for item in items:
-            counts = {fit.units_in(item) for fit in self._fits}
+            counts = {fit.units_in(item) for fit in self._feeder.fits}
             if len(counts) > 1:
                 raise InputError(f"{item.name}: its arrays hold different numbers of samples: {sorted(counts)}.")
             count = counts.pop()
@@ -155,14 +141,14 @@ class Collection:
         return [units[place] for place in spread(len(units), most)]
 
     def _split(self, calibration: list[Unit], validation: list[Unit], seed: int) -> tuple[list[Unit], list[Unit]]:
-        apart = without_repeats(calibration, validation, lambda unit: unit.content)
+        apart = without_repeats(calibration, validation, Unit.content)
         if validation and apart:
             if len(apart) < len(calibration):
                 self.notes.append(f"Left out {len(calibration) - len(apart)} --calib sample(s) that --eval also holds.")
         else:
             if validation:
                 self.notes.append("--eval holds every sample of --calib, so a part of it was held out instead.")
-            apart, validation = hold_out(validation or calibration, lambda unit: unit.content, seed, self._batch)
+            apart, validation = hold_out(validation or calibration, Unit.content, seed, self._feeder.batch)
         if not apart:
             self.held_out = False
             self.warnings.append(
@@ -176,46 +162,8 @@ class Collection:
             )
         return apart or validation, validation
 
-    def _samples(self, units: Sequence[Unit], indices: Mapping[Label, int] | None) -> Samples:
-        """Rows that do not fill a last batch are left out, unless there is no other: then they repeat."""
-        size = self._batch
-        groups = [[units[(start + row) % len(units)] for row in range(size)] for start in range(0, len(units), size)]
-        groups = groups[: max(1, len(units) // size)]
-
-        def read(key: int) -> dict[str, Array]:
-            feeds = [self._feed(unit) for unit in groups[key]]
-            return feeds[0] if size == 1 else {name: np.concatenate([f[name] for f in feeds]) for name in feeds[0]}
-
-        names = [group[0].name + (f" and {size - 1} more" if size > 1 else "") for group in groups]
-        rows = (
-            [[indices[unit.label] for unit in group if unit.label is not None] for group in groups] if indices else []
-        )
-        labels = [row[0] if size == 1 else tuple(row) for row in rows] or None
-        return Samples(read, tuple(range(len(groups))), names, labels)
-
-    def _feed(self, unit: Unit) -> dict[str, Array]:
-        arrays = unit.item.load()
-        return {
-            fit.port.name: self._values(fit.port, fit.unit_of(arrays[fit.port.name], unit.index)) for fit in self._fits
-        }
-
-    def _values(self, port: Port, array: Array) -> Array:
-        if array.dtype == np.uint8 and port.takes_floats:
-            array = self._decoder.pictures[port.name].normalize(array)
-        return np.asarray(array, port.dtype, order="C")
-
-    def _ranges(self, units: Sequence[Unit]) -> dict[str, tuple[float, float]]:
-        ranges = {}
-        for port in self.ports:
-            summaries = [unit.item.summaries[port.name] for unit in units]
-            ends = np.array([min(part.low for part in summaries), max(part.high for part in summaries)])
-            if summaries[0].dtype == np.uint8 and port.takes_floats:
-                ends = self._values(port, ends.astype(np.uint8).reshape(2, 1, 1, 1))
-            ranges[port.name] = (float(ends.min()), float(ends.max()))
-        return ranges
-
     def _compare_ranges(self) -> None:
-        for port, (low, high) in zip(self.ports, self._ranges(self._validation).values()):
+        for port, (low, high) in zip(self.ports, self._feeder.ranges(self._validation).values()):
             seen_low, seen_high = self.ranges[port.name]
             spans = sorted((high - low, seen_high - seen_low))
             if port.takes_floats and spans[1] > _RANGE_MISMATCH * spans[0] > 0:

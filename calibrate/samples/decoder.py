@@ -37,7 +37,7 @@ class Decoder:
 
     @property
     def used_steps(self) -> bool:
-        return bool(self.pictures or self._processors or self.function)
+        return bool(self.pictures or self._processors)
 
     def decode(self, item: Any) -> dict[str, Array]:
         if self.function:

@@ -11,8 +11,8 @@ from calibrate.samples.scan import Item, Summary
 from targets.base.encoding import Array
 from targets.base.errors import InputError
 
-# Raises InputError where the model does not run on a feed.
-Trial = Callable[[Mapping[str, Array]], object]
+# Raises InputError where the model does not run on a feed. Also takes the name of the sample.
+Trial = Callable[[Mapping[str, Array], str], object]
 
 
 def settle(ports: Sequence[Port], items: Sequence[Item], trial: Trial | None) -> list[Port]:
@@ -45,12 +45,12 @@ def _has_batch_axis(item: Item, ports: Sequence[Port], trial: Trial) -> bool:
     refusals = []
     for batched in (looks_batched, not looks_batched):
         try:
-            trial(as_batch if batched else as_row)
+            trial(as_batch if batched else as_row, item.name)
         except InputError as error:
             refusals.append(error)
         else:
             return batched
-    raise InputError(f"{item.name}: {refusals[0]}") from refusals[0]
+    raise refusals[0]
 
 
 def _shape(port: Port, items: Sequence[Item], batched: bool) -> Shape:

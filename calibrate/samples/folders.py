@@ -24,7 +24,7 @@ _TEXTS = frozenset({".txt"})
 _KINDS = (PICTURES, ARRAYS, SOUNDS, TENSORS, RAW)
 
 
-def folder_source(folder: Path, ports: Sequence[Port], *, any_kind: bool, use_label_file: bool) -> Source:
+def folder_source(folder: Path, ports: Sequence[Port], *, any_kind: bool) -> Source:
     """`any_kind` is for a preprocessing function, which may read formats that we do not."""
     everything = walk(folder)
     label_file = next((file for file in everything if file.parent == folder and file.name.lower() in LABEL_FILES), None)
@@ -41,8 +41,11 @@ def folder_source(folder: Path, ports: Sequence[Port], *, any_kind: bool, use_la
         return replace(grouped, notes=notes)
     if files[0].suffix.lower() in _TEXTS and not any_kind:
         source = replace(source, read=lambda index: read_text(files[index]).strip())
-    if label_file and use_label_file:
-        return replace(source, labels=labels_for_files(label_file, source.names))
+    if label_file:
+        try:
+            return replace(source, labels=labels_for_files(label_file, source.names))
+        except InputError as error:  # nobody asked for labels, so the conversion can do without
+            return replace(source, label_fault=str(error))
     classes = [file.relative_to(folder).parts[:-1] for file in files]
     if all(classes) and len({parts[0] for parts in classes}) > 1:
         return replace(source, labels=[parts[0] for parts in classes], labels_are_folders=True)

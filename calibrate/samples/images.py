@@ -96,6 +96,11 @@ class PictureInput:
         mean, std = (np.array(part, np.float32).reshape(layout) for part in (self.steps.mean, self.steps.std))
         return (pixels / np.float32(self.steps.divide) - mean) / std
 
+    def value_range(self, low: float = 0, high: float = 255) -> tuple[float, float]:
+        """What pixels from `low` to `high` can become."""
+        values = self.normalize(np.array([low, high], np.uint8).reshape(2, 1, 1, 1))
+        return float(values.min()), float(values.max())
+
     def _open(self, path: Path) -> Image.Image:
         try:
             with Image.open(path, formats=_FORMATS) as image:
@@ -148,7 +153,7 @@ def _offset(outer: int, inner: int) -> int:
 
 
 def _from_array(array: Array) -> Image.Image:
-    pixels = array.reshape(array.shape[-3:])
+    pixels = array[0] if array.ndim == 4 else array
     pixels = pixels if pixels.shape[2] in (1, 3) else pixels.transpose(1, 2, 0)
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ class Classes:
     """What the model says of its classes. A class may have several names."""
 
     count: int | None = None
-    names: Sequence[Sequence[str]] = field(default=())
+    names: Sequence[Sequence[str]] = ()
 
     def by_name(self) -> dict[str, int]:
         """Leaves out names that two classes share, such as ImageNet's two cranes."""
@@ -118,7 +118,11 @@ def _folder_indices(
         by_number = {name: int(name) for name in names}
         if by_order in (None, by_number) and max(by_number.values()) < (classes.count or 0):
             return by_number, "the folders' names were taken as class indices"
-        raise UnclearLabels("the folders' numbers could be class indices, or be sorted as text, or count from 1.")
+        raise UnclearLabels(
+            "the folders' numbers could be class indices, or be sorted as text, or count from 1. Give --labels."
+        )
     if by_order and not any(_plain(name) in named for name in names):
         return by_order, "classes were numbered in the sorted order of their folders, as torchvision's ImageFolder does"
-    raise UnclearLabels(f"the names of the {len(names)} folders do not tell which of the model's classes they hold.")
+    raise UnclearLabels(
+        f"the names of the {len(names)} folders do not tell which of the model's classes they hold. Give --labels."
+    )

@@ -26,6 +26,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "yolo": {"letterbox": True, "mean": 0},
     "unit": {"mean": 0},
     "raw": {"divide": 1},
+    "none": {},
 }
 _GEOMETRY = frozenset({"resize", "crop_fraction", "letterbox"})
 _VALUES = frozenset({"mean", "std", "divide"})

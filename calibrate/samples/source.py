@@ -20,6 +20,8 @@ class Source:
     labels: Sequence[Label | tuple[Label, ...] | None] | None = None
     # Set where the labels are names of folders, which need not be classes at all.
     labels_are_folders: bool = False
+    # Why the labels that came with the samples could not be read.
+    label_fault: str | None = None
     # Whether reading an item again costs no more than reading a copy of it.
     rereadable: bool = False
     # Where only some of the items were kept: how many there were, and the place of each kept one among them.

@@ -32,15 +32,13 @@ def require_samples(data: Any, option: str) -> None:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def open_source(
-    data: Any, option: str, ports: Sequence[Port], most: int, *, any_kind: bool = False, use_label_file: bool = True
-) -> Source:
+def open_source(data: Any, option: str, ports: Sequence[Port], most: int, *, any_kind: bool = False) -> Source:
     if not isinstance(data, str | os.PathLike):
         return object_source(data, ports, most, option.lstrip("-"))
     path = Path(data).expanduser()
     suffix = path.suffix.lower()
     if path.is_dir():
-        return folder_source(path, ports, any_kind=any_kind, use_label_file=use_label_file)
+        return folder_source(path, ports, any_kind=any_kind)
     if suffix in suffixes.ARRAYS:
         return array_source(path, ports)
     if suffix in suffixes.TENSORS:

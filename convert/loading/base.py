@@ -1,15 +1,15 @@
 """What every kind of model offers, before and after the shapes of its inputs are known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 import onnx_ir as ir
 
+from calibrate.samples.dataset import Samples
 from calibrate.samples.fitting import Trial
 from calibrate.samples.ports import Port
 from calibrate.samples.preprocessing import Preprocessing
-from targets.base.runtime import Feed
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Reference:
     model: ir.Model
     # How closely it follows PyTorch on the worst output. None where nothing was exported.
     sqnr_db: float | None = None
-    notes: Sequence[str] = field(default=())
+    notes: Sequence[str] = ()
 
 
 class Loaded(Protocol):
@@ -41,5 +41,5 @@ class Loaded(Protocol):
     def trial(self) -> Trial | None:
         """A way to run the model, where it does not state the ranks of its inputs."""
 
-    def reference(self, feeds: Sequence[Feed], outputs: Sequence[str]) -> Reference:
+    def reference(self, feeds: Samples, outputs: Sequence[str]) -> Reference:
         """The internal graph for inputs shaped like `feeds`, checked on them, and cut at `outputs` if any."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
+from calibrate.samples.dataset import Samples
 from convert.loading.agreement import LEAST_SQNR_DB, run_reference, worst_sqnr
 from convert.loading.cut import cut
 from convert.loading.opset import opset_of, to_opset
@@ -13,10 +14,9 @@ from convert.loading.shapes import forget_shapes, infer_shapes, make_static
 from convert.loading.widen import to_float32
 from targets.base.errors import InputError
 from targets.base.graph import OPSET, Names, name_of, values_read
-from targets.base.runtime import Feed
 
 
-def normalize(model: ir.Model, feeds: Sequence[Feed], name: str, outputs: Sequence[str] = ()) -> ir.Model:
+def normalize(model: ir.Model, feeds: Samples, name: str, outputs: Sequence[str] = ()) -> ir.Model:
     """Consumes `model`. The inputs take the shapes of `feeds`, on which a change of opset is checked."""
     _tidy(model)
     keep_module_paths(model)
@@ -29,7 +29,7 @@ def normalize(model: ir.Model, feeds: Sequence[Feed], name: str, outputs: Sequen
     to_float32(model)
     converted, doubtful = to_opset(model, name)
     _tidy(converted)
-    make_static(converted, feeds[0], name)
+    make_static(converted, feeds, name)
     if doubtful:
         sqnr, output = worst_sqnr(run_reference(model, feeds, name), run_reference(converted, feeds, name))
         if sqnr < LEAST_SQNR_DB:
@@ -66,7 +66,14 @@ def _tidy(model: ir.Model) -> None:
     for graph in model.graphs():
         for value in graph.initializers.values():
             assert value.const_value is not None
+            if type(value.const_value) not in (ir.Tensor, ir.ExternalTensor, ir.StringTensor):
+                value.const_value = _in_memory(value.const_value)
             value.shape, value.dtype = ir.Shape(value.const_value.shape.numpy()), value.const_value.dtype
+
+
+def _in_memory(tensor: ir.TensorProtocol) -> ir.Tensor:
+    """As a plain array: one inside a protobuf message is copied every time that it is read."""
+    return ir.Tensor(tensor.numpy(), tensor.dtype, name=tensor.name)
 
 
 def _name_nodes(graph: ir.Graph) -> None:

@@ -9,13 +9,13 @@ import onnx_ir as ir
 from google.protobuf.message import DecodeError
 from onnx_ir.passes.common import InlinePass
 
+from calibrate.samples.dataset import Samples
 from calibrate.samples.ports import Port
 from convert.loading.base import Metadata, Reference
 from convert.loading.normalize import normalize
 from convert.loading.skeleton import skeleton_of
 from targets.base.errors import InputError
 from targets.base.graph import name_of, subgraphs
-from targets.base.runtime import Feed
 
 DEEPEST_NESTING = 16
 MOST_NODES = 200_000
@@ -39,7 +39,7 @@ class OnnxModel:
             f"Input {value.name!r} is {value.dtype} in {where}; the converted model takes float32." for value in retyped
         ]
 
-    def reference(self, feeds: Sequence[Feed], outputs: Sequence[str]) -> Reference:
+    def reference(self, feeds: Samples, outputs: Sequence[str]) -> Reference:
         return Reference(normalize(self._model, feeds, self._where, outputs))
 
 

@@ -14,19 +14,18 @@ def keep_module_paths(model: ir.Model) -> None:
     """Stack traces and the like hold paths of the machine that exported, and differ from run to run."""
     for node in model.graph.all_nodes():
         path = node.metadata_props.get(MODULE_KEY) or _from_scopes(node) or _from_name(node.name or "")
-        for item in (node, *node.outputs):
-            _clear(item)
+        _clear(node, *node.outputs)
         if path:
             node.metadata_props[MODULE_KEY] = path
     for graph in model.graphs():
-        for part in (graph, *graph.inputs, *graph.initializers.values()):
-            _clear(part)
+        _clear(graph, *graph.inputs, *graph.initializers.values())
     model.doc_string = None
 
 
-def _clear(item: ir.Node | ir.Value | ir.Graph) -> None:
-    item.metadata_props.clear()
-    item.doc_string = None
+def _clear(*items: ir.Node | ir.Value | ir.Graph) -> None:
+    for item in items:
+        item.metadata_props.clear()
+        item.doc_string = None
 
 
 def _from_scopes(node: ir.Node) -> str:

@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
+from calibrate.samples.dataset import Samples
 from convert.loading.agreement import run_reference
 from convert.loading.skeleton import skeleton_of
 from targets.base.errors import InputError
 from targets.base.graph import name_of, subgraphs, values_read
-from targets.base.runtime import Feed
 
 _ALWAYS_DYNAMIC = frozenset({"Compress", "NonMaxSuppression", "NonZero", "Unique"})
 # The inputs whose values decide the shape of the result.
@@ -62,7 +62,7 @@ def infer_shapes(model: ir.Model, name: str) -> None:
             value.shape = ir.Shape([size if isinstance(size, int) else None for size in found.shape])
 
 
-def make_static(model: ir.Model, feed: Feed, name: str) -> None:
+def make_static(model: ir.Model, feeds: Samples, name: str) -> None:
     """ONNX's inference gives up on most shape arithmetic, so one run shows the shapes that it leaves open."""
     infer_shapes(model, name)
     dynamic = _data_dependent(model.graph)
@@ -74,7 +74,7 @@ def make_static(model: ir.Model, feed: Feed, name: str) -> None:
     by_name = ir.convenience.create_value_mapping(probe.graph)
     probe.graph.outputs.clear()
     probe.graph.outputs.extend(by_name[name_of(value)] for value in open_values)
-    (results,) = run_reference(probe, [feed], name)
+    (results,) = run_reference(probe, feeds[:1], name)
     for value in open_values:
         if isinstance(array := results[name_of(value)], np.ndarray):
             value.shape, value.dtype = ir.Shape(array.shape), ir.DataType.from_numpy(array.dtype)

@@ -1,6 +1,7 @@
 """PyTorch's two exporters. The tracer is several times quicker; `torch.export` takes more and copies no weights."""
 
 import io
+import re
 from collections.abc import Sequence
 
 import onnx
@@ -65,15 +66,8 @@ def capture(flat: Flat, example: Sequence[torch.Tensor]) -> ir.Model:
         place = place_in_program(error, program)
         raise InputError(f"it uses an operation that ONNX lacks{place}: {describe(root_cause(error))}") from error
     assert exported is not None
-    _as_numpy(exported.model)
     _name_ends(exported.model, flat)
     return _without_wrapper(exported.model, flat)
-
-
-def _as_numpy(model: ir.Model) -> None:
-    for value in model.graph.initializers.values():
-        if (tensor := value.const_value) is not None:
-            value.const_value = ir.Tensor(tensor.numpy(), tensor.dtype, name=value.name)
 
 
 def _name_ends(model: ir.Model, flat: Flat) -> None:
@@ -101,8 +95,9 @@ def _without_wrapper(model: ir.Model, flat: Flat) -> ir.Model:
         path = node.metadata_props.pop(MODULE_KEY, "").removeprefix("inner").removeprefix(".")
         if path := _known_path(path, known):
             node.metadata_props[MODULE_KEY] = path
-        for item in (node, *node.outputs):
-            item.name = item.name and item.name.replace("/inner/", "/", 1)
+        named: list[ir.Node | ir.Value] = [node, *node.outputs]
+        for item in named:
+            item.name = item.name and re.sub(r"^/inner(?=/)|(?<=/)inner\.(?=\d)", "", item.name)
     for name, value in list(model.graph.initializers.items()):
         if (short := name.removeprefix("inner.")) not in (*model.graph.initializers, *flat.inputs, *flat.outputs):
             value.name = short

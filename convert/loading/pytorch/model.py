@@ -6,6 +6,7 @@ import numpy as np
 import onnx_ir as ir
 import torch
 
+from calibrate.samples.dataset import Samples
 from calibrate.samples.ports import Port, spell
 from calibrate.samples.user_code import describe
 from convert.loading.agreement import LEAST_SQNR_DB, run_reference, worst_sqnr
@@ -48,7 +49,7 @@ class TorchModel:
         if hugging_face.is_model(self._module):
             self.ports = list(hugging_face.typed_ports(self._module, self.ports))
 
-    def trial(self, feed: Feed) -> dict[str, Array]:
+    def trial(self, feed: Feed, sample: str) -> dict[str, Array]:
         flat = Flat(self._module, list(feed), self._by_name)
         try:
             with quiet(), torch.no_grad():
@@ -56,12 +57,12 @@ class TorchModel:
         except Exception as error:
             given = ", ".join(f"{name} of {spell(array.shape)} {array.dtype}" for name, array in feed.items())
             raise InputError(
-                f"{self.name} does not run on {given}. It fails{place_of(error, self._module)}: {describe(error)}. "
-                "Check the samples and --input-shape."
+                f"{self.name} does not run on {sample} ({given}). It fails{place_of(error, self._module)}: "
+                f"{describe(error)}. Check the samples and --input-shape."
             ) from error
 
-    def reference(self, feeds: Sequence[Feed], outputs: Sequence[str]) -> Reference:
-        expected = [self.trial(feed) for feed in feeds]
+    def reference(self, feeds: Samples, outputs: Sequence[str]) -> Reference:
+        expected = [self.trial(feed, feeds.name(index)) for index, feed in enumerate(feeds)]
         flat = Flat(self._module, list(feeds[0]), self._by_name)
         flat.outputs = list(expected[0])
         if not flat.outputs:
@@ -84,7 +85,7 @@ class TorchModel:
         large = sum(parameter.nbytes for parameter in self._module.parameters()) > _LARGEST_TRACED
         return (capture,) if large else (trace, capture)
 
-    def _export(self, flat: Flat, feeds: Sequence[Feed], expected: Sequence[Feed]) -> tuple[ir.Model, float]:
+    def _export(self, flat: Flat, feeds: Samples, expected: Sequence[Feed]) -> tuple[ir.Model, float]:
         """With the first exporter whose graph computes what PyTorch does."""
         failures: list[InputError] = []
         for exporter in self._exporters():
@@ -104,7 +105,7 @@ def _tensors(feed: Feed) -> list[torch.Tensor]:
     return [torch.from_numpy(np.array(array)) for array in feed.values()]
 
 
-def _agreement(model: ir.Model, feeds: Sequence[Feed], expected: Sequence[Feed]) -> float:
+def _agreement(model: ir.Model, feeds: Samples, expected: Sequence[Feed]) -> float:
     sqnr, output = worst_sqnr(expected, run_reference(model, feeds, "the exported graph"))
     quantizes = any(node.op_type == "QuantizeLinear" for node in model.graph)
     if sqnr < (_LEAST_QUANTIZED_SQNR_DB if quantizes else LEAST_SQNR_DB):

@@ -7,7 +7,6 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from calibrate.samples.randomness import seeded
 from calibrate.samples.user_code import names_code, run_file, split_spec
 from convert.loading.formats import ACCEPTED, Format
 from convert.loading.pytorch import archives
@@ -39,9 +38,8 @@ def from_object(model: Any, arch: str | None, arguments: Mapping[str, Any]) -> T
 
 
 def from_library(library: str, name: str, arguments: Mapping[str, Any]) -> TorchModel:
-    with seeded(0):  # not quiet: a download shows its progress
-        module = build(f"{library}:{name}", arguments, pretrained=True).eval()
     with quiet():
+        module = build(f"{library}:{name}", arguments, pretrained=True).eval()
         return TorchModel(module, Path(name).resolve().name)
 
 

@@ -21,13 +21,14 @@ _CONSENT = "If you trust where the file came from, add --trust-pickle."
 
 def load_pickle(path: Path, trust: bool, definitions: types.ModuleType | None = None) -> Any:
     """`definitions` is the file named by `--arch`, which may hold the classes that the pickle needs."""
-    options = {"map_location": "cpu", "mmap": zipfile.is_zipfile(path)}
+    options: dict[str, Any] = {"map_location": "cpu", "mmap": zipfile.is_zipfile(path)}
     try:
         if trust:
             with importable(path.parent), importable(Path.cwd()):
                 return torch.load(path, weights_only=False, pickle_module=_finder(path, definitions), **options)
         present = torch.serialization.get_safe_globals()  # leaving the context would take these away too
-        with torch.serialization.safe_globals([entry for entry in (*_vetted(path), *IMPLIED) if entry not in present]):
+        entries: list[Any] = [*_vetted(path), *IMPLIED]
+        with torch.serialization.safe_globals([entry for entry in entries if entry not in present]):
             return torch.load(path, weights_only=True, **options)
     except InputError:
         raise

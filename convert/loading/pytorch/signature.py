@@ -17,7 +17,7 @@ _KINDS = inspect.Parameter
 def ports_of(module: torch.nn.Module) -> tuple[list[Port], bool]:
     """The arguments that could be tensors, and whether they can be passed by name."""
     if isinstance(module, torch.jit.ScriptModule):
-        arguments = module.forward.schema.arguments[1:]
+        arguments = module._c._get_method("forward").schema.arguments[1:]
         tensors = [argument for argument in arguments if "Tensor" in str(argument.type)]
         return [Port(argument.name, required=not argument.has_default_value()) for argument in tensors], True
     parameters = inspect.signature(module.forward).parameters.values()

@@ -79,6 +79,13 @@ def test_class_folders_count_only_where_they_are_unambiguous(tmp_path, folders, 
     assert any("not used" in warning for warning in samples.warnings) == (None in expected)
 
 
+def test_a_faulty_label_file_that_nobody_asked_for_is_left_out(tmp_path):
+    save(tmp_path, "a.npy", "b.npy")
+    (tmp_path / "labels.csv").write_text("a.npy,1\n")
+    found, samples = labels_of(tmp_path, TEN)
+    assert found == {"a": None, "b": None} and "no label for" in samples.warnings[-1]
+
+
 def test_labels_follow_their_samples_through_thinning_and_the_split():
     validation = collect(rows(100), labels=np.arange(100), max_samples=30).validation(Classes(100))
     assert [validation.label(index) for index in range(6)] == [feed["x"][0, 0] for feed in validation]

@@ -111,13 +111,14 @@ def test_a_scripted_branch_becomes_an_if():
     assert all(session.run({"x": sign * abs(X[:1])})["output"].min() >= 0 for sign in (1, -1))
 
 
-def test_an_operation_that_onnx_lacks_names_the_module_and_the_line():
+def test_an_operation_that_onnx_lacks_names_the_module_and_the_line(capfd):
     class Spectrum(nn.Module):
         def forward(self, x):
             return torch.linalg.eigvalsh(x)
 
     with pytest.raises(InputError, match=r"module '0' \(Spectrum\).*line \d+.*eigvalsh"):
         prepare(nn.Sequential(Spectrum()), X)
+    assert capfd.readouterr() == ("", "")
 
 
 def test_an_export_that_differs_from_pytorch_is_refused():
