@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
+from convert.board.verify import ProofLevel
 from convert.output import COMPARISON_FILE
 from convert.records import read_record
 from convert.result import Report, Result
 from convert.summary import comparison_summary
 from convert.tables import data_frame
-from convert.verify import ProofLevel
 from targets.base.errors import unknown
 from targets.base.yaml_file import Strict
 

@@ -22,9 +22,12 @@ class OptionError(InputError):
     """One option is at fault. Whoever read it from a file adds the line."""
 
     def __init__(self, location: Location, problem: str) -> None:
-        flag = f"--{str(location[0]).replace('_', '-')}" if location else "Options"
-        super().__init__(f"{'.'.join([flag, *map(str, location[1:])])}: {problem}")
+        super().__init__(location, problem)
         self.location, self.problem = location, problem
+
+    def __str__(self) -> str:
+        name, *inner = map(str, self.location)
+        return f"--{'.'.join([name.replace('_', '-'), *inner])}: {self.problem}"
 
 
 def _text(value: Any) -> Any:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.typing import ArrayLike
 
+from convert.board.verify import Proof
 from convert.diagnosis import Diagnosis
+from convert.faults import stage
 from convert.inference import run_batches
 from convert.output import QUANTIZED_FILE, REPORT_FILE
 from convert.placement import PlacementReport
@@ -17,7 +19,6 @@ from convert.records import read_record
 from convert.summary import result_summary
 from convert.tables import data_frame
 from convert.validation import Validation
-from convert.verify import Proof
 from targets.base.encoding import Array
 from targets.base.errors import InputError, unknown
 from targets.base.runtime import Session
@@ -158,7 +159,8 @@ class Result:
         if self.candidate is not None:
             return self.candidate.session
         assert self.folder is not None
-        return Session(self.folder / QUANTIZED_FILE)
+        with stage(f"loading {self.folder / QUANTIZED_FILE}"):
+            return Session(self.folder / QUANTIZED_FILE)
 
     def __repr__(self) -> str:
         return result_summary(self.report, self.folder)

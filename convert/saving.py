@@ -8,12 +8,12 @@ from typing import Any
 
 from convert import output
 from convert.board.package import handover_of, write_deploy
+from convert.board.verify import Proof, verify
 from convert.candidate import Candidate
 from convert.faults import stage
 from convert.records import write_record
 from convert.report.pages import page
 from convert.result import Deployment, Report, Result
-from convert.verify import Proof, verify
 from targets.base.runtime import save_model
 from targets.base.yaml_file import write_yaml
 

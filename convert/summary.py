@@ -10,11 +10,11 @@ from convert.text import columns, counted, file_size, percent
 
 if TYPE_CHECKING:
     from convert.board.compare import BoardReport
+    from convert.board.verify import Proof
     from convert.comparison import ComparisonReport, Pair
     from convert.placement import CheckReport, NodeRow, PlacementReport, TargetCheck
     from convert.result import Report
     from convert.validation import OutputScores
-    from convert.verify import Proof
 
 _MOST_LINES = 5
 _SCORES_SHOWN = 3

@@ -1,1 +1,1 @@
-"""For the board: a description of the inputs and outputs, reference samples, and scoring what comes back."""
+"""deploy/, and the proof that it works: in the vendor's toolchain, and from outputs that a board gave."""

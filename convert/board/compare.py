@@ -6,8 +6,8 @@ from typing import Literal
 
 from convert.board.description import DESCRIPTION_FILE, Description
 from convert.board.dumps import read_dumps
+from convert.board.gaps import OutputGap, gap_failures, output_gaps
 from convert.board.reference import EXACT, EXPECTED, INPUTS
-from convert.gaps import OutputGap, gap_failures, output_gaps
 from convert.output import DEPLOY_FOLDER
 from convert.records import read_record
 from targets.base.errors import InputError

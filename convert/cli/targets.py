@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from convert.cli.flags import add_flags
 from convert.cli.terminal import show
-from convert.support import Row, facts, op_rows, rows_of_op, target_rows
+from convert.support.rows import Row, facts, op_rows, rows_of_op, target_rows
 from convert.text import columns
 from targets.base.errors import InputError
 from targets.registry import load_target, target_names

@@ -10,7 +10,7 @@ import pytest
 
 import convert
 from convert.cli.demo import CALIBRATION, VALIDATION, write_views
-from convert.support_pages import pages
+from convert.support.pages import pages
 from quantize import api as quantizer
 from targets.base.runtime import Session
 from tests.convert.tiny import cnn, samples, snapshot, with_acos, write_inputs
@@ -186,7 +186,7 @@ def test_a_script_that_hides_a_package_is_named_and_not_run(here, name):
 
 def test_the_support_pages_are_current():
     written = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "docs/support").iterdir()}
-    assert written == pages(), "run: python -m convert.support_pages docs/support"
+    assert written == pages(), "run: python -m convert.support.pages docs/support"
 
 
 def test_the_demos_photographs_are_all_in_the_wheel(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import convert
-from convert.gaps import output_gaps
+from convert.board.gaps import output_gaps
 from targets import vendor
 from targets.base.errors import ToolchainError
 from targets.registry import load_target

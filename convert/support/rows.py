@@ -1,4 +1,4 @@
-"""What the targets support, as rows of text: for `convert targets` and for the pages in docs/support/."""
+"""Targets and their op tables as rows of text."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,13 +1,13 @@
-"""The pages in docs/support/, made from the target files: `python -m convert.support_pages docs/support`."""
+"""The pages in docs/support/, made from the target files: `python -m convert.support.pages docs/support`."""
 
 import re
 import sys
 from pathlib import Path
 
-from convert.support import Row, facts, op_rows, target_rows
+from convert.support.rows import Row, facts, op_rows, target_rows
 from targets.registry import load_target
 
-_GENERATED = "<!-- Generated from the target files by `python -m convert.support_pages docs/support`. -->"
+_GENERATED = "<!-- Generated from the target files by `python -m convert.support.pages docs/support`. -->"
 _LEGEND = (
     "NPU means the target's own backend, and CPU the fallback beside it. An op that is not listed has no row in the "
     "table. A [rewrite](../target-files.md#lowerings) may still bring a refused node onto the NPU: `convert check` "

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from calibrate.runner import run_samples
+from convert.board.gaps import FLOOR_DB, OutputGap, gap_failures, output_gaps
 from convert.faults import stage
-from convert.gaps import FLOOR_DB, OutputGap, gap_failures, output_gaps
 from targets import vendor
 from targets.base.errors import ConvertError
 from targets.base.progress import Progress

@@ -1,0 +1,1 @@
+"""What the targets support, for `convert targets` and for docs/support/."""
