@@ -19,6 +19,8 @@ from targets.base.graph import name_of, subgraphs
 
 DEEPEST_NESTING = 16
 MOST_NODES = 200_000
+# The first IR version in which an initializer need not also be an input.
+_FREE_INITIALIZERS = 4
 
 
 class OnnxModel:
@@ -27,6 +29,7 @@ class OnnxModel:
 
     def __init__(self, model: ir.Model, name: str, where: str) -> None:
         self.name, self._where, self._model = name, where, model
+        model.ir_version = max(model.ir_version, _FREE_INITIALIZERS)
         _require_valid(model, where)
         inputs = [value for value in model.graph.inputs if not value.is_initializer()]
         if not inputs:
@@ -79,7 +82,7 @@ def _require_valid(model: ir.Model, where: str) -> None:
         model.graph.sort()
         _require_connected(model, where)
         context = onnx.checker.C.CheckerContext()
-        context.ir_version, context.opset_imports = max(model.ir_version, 4), dict(model.opset_imports)
+        context.ir_version, context.opset_imports = model.ir_version, dict(model.opset_imports)
         for node in skeleton_of(model)[0].graph.node:
             if not any(attr.HasField("g") for attr in node.attribute):  # alone, a body misses what it captures
                 onnx.checker.check_node(node, context)

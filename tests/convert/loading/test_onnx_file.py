@@ -58,6 +58,12 @@ def test_other_opsets_keep_their_results(tmp_path, opset, body, constants):
     np.testing.assert_allclose(Session(reference).run(feed)["y"], Session(path).run(feed)["y"], atol=1e-5)
 
 
+def test_an_old_file_lists_its_weights_as_inputs(tmp_path):
+    model = onnx.load(write(tmp_path, "y = Mul(x, c)", 9, "float[1,2,4,4] x, float[1] c", constants="float[1] c = {3}"))
+    model.ir_version = 3
+    np.testing.assert_array_equal(Session(prepare(model, X).reference).run({"x": X[:1]})["y"], 3 * X[:1])
+
+
 def test_a_conversion_that_changes_the_result_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("convert.loading.opset._keep_old_resizing", lambda model: None)
     with pytest.raises(InputError, match="changed its output 'y'"):
