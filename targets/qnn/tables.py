@@ -101,6 +101,7 @@ def _sdk_limits(op: str) -> Iterator[Row]:
                     what = arrival.get("what", native) + " at rank 5" * bool(at_rank_5)
                     yield {
                         "before_sdk": sdk,
+                        "source": arrival.get("source", "table"),
                         "types": types,
                         "when": [*conditions, *at_rank_5, *arrival.get("when", ())],
                         "message": f"the HTP lacks {what}" + (f" in {', '.join(types)}" if types else ""),

@@ -47,16 +47,13 @@ def examine(handover: Handover, results: Path, log: str) -> Build:
         raise ToolchainError(f"The HTP compiler took no part of the model.{telling_lines(log)}")
     context = results / worker.CONTEXT_MODEL
     found = departures.find(handover, ir.load(context), dumps)
-    notes = [f"The compiler's log says:{telling_lines(log)}"] if found and log.strip() else []
-    if handover.target.sdk:
-        notes.append(f"Built with the installed compiler, which need not be SDK {handover.target.sdk}.")
     return Build(
         toolchain=f"onnxruntime-qnn {importlib.metadata.version('onnxruntime-qnn')}",
         scratch=results,
         artifacts=(*sorted(results.glob("*.bin")), context),
         segments=len(dumps),
         departures=tuple(found),
-        notes=tuple(notes),
+        notes=(f"The compiler's log says:{telling_lines(log)}",) if found and log.strip() else (),
     )
 
 

@@ -3,6 +3,8 @@ vendor: qnn
 description: Qualcomm Hexagon HTP v68 (Snapdragon 888, QCS6490)
 table: htp
 chip: {backend: HTP, arch: v68}
+# The oldest compiler that the `qnn` extra installs. `--sdk` names any other.
+sdk: "2.51"
 soc: 30
 socs:
   - {number: 30, names: [SM8350]}
@@ -43,23 +45,25 @@ lowerings:
     - global_pool_as_reduce_mean
     - pads_as_pad_node
     - pool_as_depthwise_conv
+    - pool3d_as_2d
     - hardswish_as_mul
     - hardsigmoid_as_clip
     - leaky_relu_as_prelu
     - prelu_as_parts
     - mish_as_parts
     - pow_as_mul
+    - channel_affine_as_conv
     - batchnorm_as_parts
     - layernorm_on_last_axis
     - layernorm_as_parts
     - groupnorm_as_parts
     - softmax_on_last_axis
+    - lp_norm_as_parts
     - norm_as_reduce_sum
     - resize_as_asymmetric
     - resize_as_half_pixel
     - resize_nearest_as_gather
     - pad_as_slices
-    - gather_nd_as_gather
     - cast_by_way_of_int32
     - cast_to_bool_as_compare
     - unroll_recurrent

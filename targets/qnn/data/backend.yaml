@@ -21,8 +21,8 @@ lowerings:
     - channel_affine_as_conv
     - div_as_mul
     - neg_as_mul
+    - lp_norm_as_parts
     - norm_as_reduce_sum
-    - gather_nd_as_gather
     - reduce_rank
     - unroll_recurrent
 

@@ -53,16 +53,13 @@ ops:
       - *bias
       - *no_bias
     traps:
-      - {of: padded, one_of: [false], when: [&volume {of: rank, min: 5}]}
+      - {of: padded, one_of: [false], when: [{of: rank, min: 5}]}
   Gemm:
     limits:
       - {of: constant_second_input, one_of: [true]}
       - {of: constant_bias_per_channel, one_of: [true]}
       - {of: alpha, one_of: [1]}
       - {of: beta, one_of: [1]}
-  MatMul:
-    limits:
-      - {of: second_input_rank, min: 2, when: [{of: constant_second_input, one_of: [true]}], types: [uint16, int16]}
   PRelu:
     limits:
       - {of: second_input_size, max: 1, types: [uint16, int16], when: [{of: second_input_rank, min: 2}]}
@@ -73,10 +70,10 @@ ops:
       - &undilated {of: dilation, max: 1}
     traps:
       - {of: overhanging_window, one_of: [false]}
-      - of: stride
-        max: 2
-        when: [{of: count_include_pad, one_of: [1]}, {of: padded, one_of: [true]}]
-      - {of: count_include_pad, one_of: [0], when: [*volume, {of: padded, one_of: [true]}]}
+      # Counting the pads is right for the usual 3x3 window only.
+      - {of: kernel, one_of: [3], when: &counts_pads [{of: count_include_pad, min: 1}, {of: padded, one_of: [true]}]}
+      - {of: stride, max: 2, when: *counts_pads}
+      - {of: rank, max: 4, when: *counts_pads}
   MaxPool:
     limits:
       - *undilated
@@ -87,6 +84,9 @@ ops:
     traps: [*one_image]
 
   # Normalization
+  BatchNormalization:
+    drop: [uint8, uint16]
+    note: The QNN provider folds the statistics itself, and for some of them the result is garbage.
   LayerNormalization:
     limits:
       - {of: on_last_axis, one_of: [true]}
@@ -96,13 +96,13 @@ ops:
     limits:
       - {of: p, one_of: [2]}
   LRN:
-    drop: [fp16]
     limits:
       - {of: rank, min: 3, max: 4}
 
   # Activations
   HardSigmoid:
     drop: [bf16, plain]
+    note: The table speaks for all of ElementWiseNeuron, and this member has fewer types.
     fixed: {uint16: &zero_to_one {scale: 0.0000152587890625}}
   Sigmoid:
     fixed: {uint16: *zero_to_one, int16: &signed_unit {scale: 0.000030517578125}}

@@ -1,4 +1,5 @@
 # What the HTP gained in which QNN SDK, from the vendor's revision history (2.1 to 2.39), for `--sdk`.
+# Later entries come from comparing two compilers.
 #
 # An entry says that its QNN ops are missing from older SDKs: altogether, or only in its `types`, or only at rank 5, or
 # only `when` some conditions hold. The history is a change log, so what it never mentions counts as always there.
@@ -21,7 +22,10 @@ arrivals:
   "2.7":
     - {ops: [ElementWiseExp, ElementWiseFloor, LayerNorm, ReduceMax, ReduceMin, ScatterNd], types: [uint16]}
     - {ops: [ElementWiseEqual, ElementWiseGreater, ElementWiseLess, ElementWiseSelect, Reshape], types: [plain]}
-    - {ops: [ElementWiseExp, ScatterNd, Transpose], rank_5: true}
+    # Outputs of rank 5 were still wrong for the ops that had gained such inputs before.
+    - ops: [ElementWiseAdd, ElementWiseDivide, ElementWiseExp, ElementWiseMaximum, ElementWiseMinimum,
+            ElementWiseMultiply, ElementWiseSubtract, Pad, Relu, ScatterNd, Sigmoid, Transpose]
+      rank_5: true
     - {ops: [DepthWiseConv2d], when: [{of: dilated, one_of: [true]}], what: a dilated DepthWiseConv2d}
   "2.8":
     - {ops: [Cast, ElementWiseLog], types: [uint16]}
@@ -73,7 +77,7 @@ arrivals:
     - {ops: [Cast], when: [{of: has_int64, one_of: [true]}], what: a Cast of int64}
   "2.25":
     - {ops: [ElementWiseAdd, ElementWiseMultiply, PoolMax2d, Prelu, ResizeBilinear], types: [int16]}
-    - {ops: [ElementWisePower], rank_5: true}
+    - {ops: [ElementWiseAdd, ElementWiseMultiply, ElementWisePower, ElementWiseSubtract], rank_5: true}
   "2.26":
     - {ops: [Conv2d, TransposeConv2d], types: [int16]}
     - {ops: [ElementWiseSelect, MatMul], rank_5: true}
@@ -95,18 +99,14 @@ arrivals:
       rank_5: true
   "2.29":
     - {ops: [ElementWiseSoftplus], types: [uint8, uint16]}
-    - {ops: [ElementWiseEqual], types: [fp16], rank_5: true}
+    - {ops: [ElementWiseEqual, ReduceSum], types: [fp16], rank_5: true}
     - {ops: [TopK], when: [{of: largest, one_of: [0]}], what: a TopK of the smallest values}
   "2.32":
     - {ops: [ElementWiseSubtract, FullyConnected, Gather, MatMul, ReduceSum, Softmax, StridedSlice], types: [int16]}
     - {ops: [Split], when: [&booleans {of: input_type, one_of: [bool]}], what: a Split of booleans}
     - {ops: [ScatterElements], when: [{of: reduction, one_of: [max]}], what: a ScatterElements by max}
   "2.33":
-    - {ops: [ElementWiseNeuron, ElementWiseSoftplus, Gelu], types: [int16]}
-    # These came with ElementWiseUnary and ElementWiseNeuron.
-    - ops: [ElementWiseAbs, ElementWiseAtan, ElementWiseCeil, ElementWiseCos, ElementWiseExp, ElementWiseFloor,
-            ElementWiseNeg, ElementWiseRound, ElementWiseSign, ElementWiseSin, Elu]
-      types: [int16]
+    - {ops: [ElementWiseNeuron, ElementWiseSoftplus, Elu, Gelu], types: [int16]}
     - ops: [ElementWiseGreater, ElementWiseGreaterEqual, ElementWiseLess, ElementWiseLessEqual]
       types: [fp16]
       rank_5: true
@@ -130,3 +130,12 @@ arrivals:
   "2.39":
     - {ops: [ElementWiseSquareRoot], types: [int16]}
     - {ops: [Stft]}
+  # The compiler of SDK 2.51 refuses these, and that of 2.53 takes them.
+  "2.53":
+    - ops: [DepthWiseConv2d, ElementWiseAbs, ElementWiseAsin, ElementWiseAtan, ElementWiseCeil, ElementWiseCos,
+            ElementWiseExp, ElementWiseFloor, ElementWiseLog, ElementWiseMinimum, ElementWiseNeg, ElementWiseRound,
+            ElementWiseSign, ElementWiseSin, GatherElements, LayerNorm, ReluMinMax, Resize, ResizeNearestNeighbor]
+      types: [int16]
+      source: compiler
+    - {ops: [GroupNorm], types: [uint8, uint16], source: compiler}
+    - {ops: [HardSwish], types: [bf16], source: compiler}

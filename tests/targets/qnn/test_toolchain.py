@@ -1,0 +1,154 @@
+import importlib.util
+from dataclasses import replace
+
+import numpy as np
+import onnx_ir as ir
+import pytest
+
+from calibrate.metrics.basic import sqnr_db
+from quantize.request import Override
+from targets.base.errors import ToolchainError
+from targets.base.graph import set_constant
+from targets.qnn import toolchain
+from targets.qnn.handover import write
+from targets.registry import load_target
+from tests.random_graphs import random_graph
+from tests.support import feeds_for, graph, handover_for, outputs_of
+from tests.targets.qnn.edges import htp_edges, weights
+
+pytestmark = [
+    pytest.mark.vendor,
+    pytest.mark.skipif(importlib.util.find_spec("onnxruntime_qnn") is None, reason="needs onnxruntime-qnn"),
+]
+
+
+def network(activation="Tanh"):
+    return graph(
+        f"""(float[1,3,8,8] x) => (float[1,4,6,6] y) {{
+            conv = Conv(x, w)  bent = {activation}(conv)  y = Add(bent, conv)
+        }}""",
+        w=0.3 * weights(4, 3, 3, 3),
+    )
+
+
+def built(handover, folder, tamper=None):
+    write(handover, folder)
+    if tamper:
+        model = ir.load(folder / "model.onnx")
+        tamper(model.graph)
+        ir.save(model, folder / "model.onnx")
+    return toolchain.build(handover, folder, folder / "scratch")
+
+
+def gap_db(model, handover, build):
+    """How much further the emulator is from fp32 than the simulation, up to where its own tables set the error."""
+    feeds = feeds_for(model, 6, seed=1)
+    results = toolchain.run(handover, build, feeds)
+    emulated = np.concatenate([np.ravel(output) for result in results for output in result.values()])
+    exact = outputs_of(model, feeds)
+    return min(sqnr_db(exact, outputs_of(handover.quantized, feeds)), 50) - sqnr_db(exact, emulated)
+
+
+@pytest.mark.parametrize(
+    ("name", "soc", "precision", "bits"),
+    [
+        ("qnn-htp-v68", 30, "uint16", 4),
+        ("qnn-htp-v73", 43, "int8", 8),
+        ("qnn-htp-v73", 43, "uint16", 16),
+        ("qnn-htp-v75", 57, "sfixed16", 8),
+        ("qnn-htp-v79", 69, "fp16", 8),
+        ("qnn-htp-v81", 88, "bf16", 8),
+    ],
+)
+def test_the_context_binary_follows_the_simulation(tmp_path, name, soc, precision, bits):
+    model, folder = network("Sigmoid"), tmp_path / "mon modèle 模型"
+    folder.mkdir()
+    handover = handover_for(model, load_target(name, soc), precision, weight_bits=bits)
+    build = built(handover, folder)
+    assert (build.departures, build.segments) == ((), 1)
+    assert build.artifacts[0].suffix == ".bin" and build.artifacts[0].stat().st_size > 0
+    assert gap_db(model, handover, build) < 1.5
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_graphs_have_no_silent_mismatch(tmp_path, seed):
+    model = random_graph(seed)
+    handover = handover_for(model, "qnn-htp", ("int8", "uint16", "sfixed16")[seed % 3])
+    build = built(handover, tmp_path)
+    assert (build.departures, build.segments) == ((), 1)
+    assert gap_db(model, handover, build) < 1.5
+
+
+def test_a_transformers_mask_has_no_float_node(tmp_path):
+    model = graph(
+        """(float[1,2,4,4] scores, int64[1,4] mask) => (float[1,2,4,4] y) {
+            kept = Cast<to=9>(mask)  keys = GatherND(kept, positions)  both = And(queries, keys)
+            bias = Where(both, zero, low)  masked = Add(scores, bias)  y = Softmax(masked)
+        }""",
+        positions=np.array([[0, key] for key in range(4)]).reshape(1, 1, 1, 4, 2),
+        queries=np.ones((1, 1, 4, 1), bool),
+        zero=0.0,
+        low=-16.0,
+    )
+    handover = handover_for(model, "qnn-htp")
+    build = built(handover, tmp_path)
+    assert {placement.type for placement in handover.plan.nodes.values()} == {"plain", "uint8"}
+    assert (build.departures, build.segments) == ((), 1)
+    assert gap_db(model, handover, build) < 1.5
+
+
+def test_planned_cpu_and_float_nodes_are_no_departures(tmp_path):
+    model = network("Erf")
+    handover = handover_for(model, "qnn-htp", overrides=(Override(op="Add", precision="float"),))
+    build = built(handover, tmp_path)
+    assert [(each.place, each.type) for each in handover.plan.nodes.values()][1:] == [("cpu", "fp32"), ("npu", "fp16")]
+    assert (build.departures, build.segments) == ((), 2)
+    assert gap_db(model, handover, build) < 1.5
+
+
+def test_a_silent_float_node_is_found(tmp_path):
+    def widen_one_operand(graph):
+        rounding = graph.node("y_node").inputs[0].producer().inputs[0].producer()
+        rounding.outputs[0].dtype = rounding.inputs[2].dtype = ir.DataType.UINT16
+        set_constant(rounding.inputs[2], np.array(128, np.uint16))
+
+    build = built(handover_for(network(), "qnn-htp"), tmp_path, widen_one_operand)
+    assert "y_node: this ElementWiseAdd runs in float" in build.departures
+
+
+def test_a_scale_that_the_compiler_changes_is_found(tmp_path):
+    target = load_target("qnn-htp")
+    unpinned = target.model_copy(
+        update={"ops": target.ops | {"Tanh": target.ops["Tanh"].model_copy(update={"fixed": {}})}}
+    )
+    (departure,) = built(handover_for(network(), unpinned, "uint16"), tmp_path).departures
+    assert "built as uint16 with scale 3.05176e-05 and zero point 32768" in departure
+
+
+def test_a_node_that_the_compiler_leaves_on_the_cpu_is_found(tmp_path):
+    target = load_target("qnn-htp")
+    hopeful = target.model_copy(update={"ops": target.ops | {"Erf": target.ops["Tanh"]}})
+    build = built(handover_for(network("Erf"), hopeful), tmp_path)
+    assert build.departures == ("bent_node: the compiler left this Erf on the CPU",)
+    assert build.segments == 2
+
+
+def test_a_failure_of_the_compiler_becomes_a_message(tmp_path):
+    handover = handover_for(network(), "qnn-htp")
+    with pytest.raises(ToolchainError, match="The HTP compiler"):
+        built(replace(handover, target=handover.target.model_copy(update={"soc": 9999})), tmp_path)
+
+
+def test_the_compiler_takes_the_inside_of_every_limit():
+    from benchmarks.agreement_qnn import compiler_verdict, in_turn  # needs the compiler's package
+
+    target = load_target("qnn-htp-v81", 88)
+    edges = htp_edges(target)
+    precisions = {None: "int8", "plain": "int8", "int16": "sfixed16"}
+
+    def verdict(index):
+        edge = edges[index]
+        return compiler_verdict(edge.inside, target, precisions.get(edge.type, edge.type))
+
+    verdicts = zip(edges, in_turn(verdict, [(index,) for index in range(len(edges))]))
+    assert not [(edge.inside.graph[-1].op_type, edge.type, found) for edge, found in verdicts if found[0] != "npu"]
