@@ -25,6 +25,8 @@ _MOST_STEPS = 4
 _LEAST_GAIN = 0.1
 # A layer is worth an override of its own from this share of the error.
 _LEAST_LAYER_SHARE = 0.08
+# A layer's own noise says little about the output, unless it dwarfs all the others'.
+_LEAST_LOCAL_SHARE = 0.5
 _MOST_LAYERS = 3
 _MOST_NODES = 16
 _ENOUGH_SAMPLES = 64
@@ -49,6 +51,10 @@ class _Case:
         target = self.request.target
         found = ((name, type_) for name, type_ in target.precisions.items() if type_ == target.auto[-1])
         return next((pair for pair in found if BITS[pair[1]] > 8 and target.has(pair[1])), None)
+
+    @property
+    def least_layer_damage(self) -> float:
+        return self.total * (_LEAST_LOCAL_SHARE if self.request.effort == "fast" else _LEAST_LAYER_SHARE)
 
     def has_weights(self, type_: Any, bits: int) -> bool:
         return is_fixed_point(type_) and bits in self.request.target.arithmetic[type_].weights
@@ -92,6 +98,8 @@ def next_steps(quantized: Quantized, request: Request, chains: Sequence[Chain], 
     worth = [(step.gain / cost, step) for cost, steps in ((1, cheap), (_COSTLY, costly)) for step in steps if step.gain]
     ranked = [step for _, step in sorted(worth, key=lambda pair: -pair[0]) if (step.gain or 0) >= _LEAST_GAIN]
     general = list(_general(case, samples))
+    if request.effort == "fast" and not any(step in cheap for step in ranked):
+        return [*general[:1], *ranked, *general[1:]][:_MOST_STEPS]
     return [*ranked[: _MOST_STEPS - bool(general)], *general][:_MOST_STEPS]
 
 
@@ -155,7 +163,7 @@ def _move_worst(case: _Case, to: NumberType | None) -> tuple[list[Chain], list[i
         wanted = [node for part in _reach(case, chain, owners) for node in part.nodes if not is_plain(node)]
         legal = not any(refusal(target, node, to) if to else fallback_refusal(target, node) for node in wanted)
         few = len({*nodes, *wanted}) <= _MOST_NODES
-        if wanted and legal and few and case.narrow_damage(chain) >= _LEAST_LAYER_SHARE * case.total:
+        if wanted and legal and few and case.narrow_damage(chain) >= case.least_layer_damage:
             chosen.append(chain)
             nodes |= dict.fromkeys(wanted)
     return chosen, list(nodes)
@@ -188,7 +196,7 @@ def _widen_weights(case: _Case) -> Iterator[Step]:
     """Single layers whose weights the target can store in twice the bits."""
     chosen = {}
     for chain in sorted(case.chains, key=lambda chain: -chain.weight_damage)[:_MOST_LAYERS]:
-        if chain.weights and chain.weight_damage >= _LEAST_LAYER_SHARE * case.total:
+        if chain.weights and chain.weight_damage >= case.least_layer_damage:
             node, bits = chain.weights[0].node, 2 * BITS[chain.weights[0].type]
             if chain.nodes[0].op_type in LINEAR_OPS and case.has_weights(case.quantized.plan.nodes[node].type, bits):
                 chosen[chain] = Override.model_validate({"node": node, "weight_bits": bits})
@@ -222,7 +230,7 @@ def _general(case: _Case, samples: int) -> Iterator[Step]:
     if not is_fixed_point(case.type):
         return
     if request.effort == "fast":
-        why = "It tunes the weights to make up for the rounding, at no cost on the chip."
+        why = "It finds the layers that matter to the output and tunes the weights, at no cost on the chip."
         yield _with_flags("Spend more effort", why, None, effort="normal")
     if request.ranges != "auto":
         yield _with_flags(

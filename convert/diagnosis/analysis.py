@@ -11,8 +11,11 @@ from convert.validation import Validation
 from convert.validation.records import rounded
 from quantize.outcome import Quantized
 from quantize.request import Request
+from targets.base.runtime import weight_bytes
 
 _TRACED_SAMPLES = {"fast": 1, "normal": 4, "best": 8}
+# Tracing loads both models once more, which for a large one is most of the cost.
+_LARGEST_TRACED_FAST = 64 << 20
 _MOST_HISTOGRAMS = 6
 _MOST_WORST_SAMPLES = 6
 
@@ -28,11 +31,11 @@ def diagnose(
     chains = chains_of(quantized)
     rounding = [chain for chain in chains if chain.weights or chain.activations]
     total = sum(chain.damage for chain in rounding) or 1.0
-    count = _TRACED_SAMPLES[request.effort]
-    traced = calibration[:: max(len(calibration) // count, 1)][:count]
+    traced = _traced_samples(quantized, request, calibration)
     accumulated = accumulated_sqnr(quantized, [chain.output.tensor for chain in rounding if chain.output], traced)
     return Diagnosis(
         unit="kl" if quantized.error_unit == "kl" else "noise",
+        damage_is_local=request.effort == "fast",
         split=LossSplit(
             export_sqnr_db=export_sqnr_db,
             weights=rounded(sum(chain.weight_damage for chain in rounding) / total),
@@ -45,6 +48,13 @@ def diagnose(
         curve=tuple(CurvePoint(**asdict(point)) for point in quantized.curve),
         steps=tuple(next_steps(quantized, request, chains, len(calibration))),
     )
+
+
+def _traced_samples(quantized: Quantized, request: Request, calibration: Samples) -> Samples:
+    if request.effort == "fast" and weight_bytes(quantized.placed.model) > _LARGEST_TRACED_FAST:
+        return calibration[:0]
+    count = _TRACED_SAMPLES[request.effort]
+    return calibration[:: max(len(calibration) // count, 1)][:count]
 
 
 def _layer(chain: Chain, total: float, accumulated: dict[str, float]) -> Layer:

@@ -81,6 +81,8 @@ class Step(Strict):
 class Diagnosis(Strict):
     # KL divergence, or the ratio of noise to signal power.
     unit: Literal["kl", "noise"]
+    # Without gradients, a layer's damage is only its own noise over its own signal, whatever that does to the output.
+    damage_is_local: bool
     split: LossSplit
     layers: tuple[Layer, ...]
     # Of the layers that do most damage.

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 Point = tuple[float, float]
 
-_MARGIN_TOP, _MARGIN_RIGHT, _MARGIN_BOTTOM = 24, 16, 26
-_TITLE_HEIGHT = 16
+_MARGIN_TOP, _MARGIN_RIGHT, _MARGIN_BOTTOM = 8, 16, 26
+_TITLE_HEIGHT = 18
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class Axis:
         low, high = math.floor(min(exponents)), math.floor(max(exponents)) + 1
         ticks = [10.0**exponent for exponent in range(low, high + 1, (high - low) // 6 + 1)]
         return cls(10.0**low, 10.0**high, tuple((tick, f"{tick:g}") for tick in ticks), title, log=True)
+
+    def cut(self, low: float, high: float) -> Self:
+        """The same ticks between other ends."""
+        return replace(self, low=low, high=high, ticks=tuple(tick for tick in self.ticks if low <= tick[0] <= high))
 
     def position(self, value: float) -> float:
         """From 0 to 1. A value off the axis lands on its end."""
@@ -84,7 +88,8 @@ class Chart:
         return round(self.margin_left + self.x.position(x) * (self.right - self.margin_left), 1)
 
     def down(self, y: float) -> float:
-        return round(self.bottom - self.y.position(y) * (self.bottom - _MARGIN_TOP), 1)
+        top = _MARGIN_TOP + (_TITLE_HEIGHT if self.y.title else 0)
+        return round(self.bottom - self.y.position(y) * (self.bottom - top), 1)
 
     def box(self, xs: Point, ys: Point, style: str, tip: str = "") -> None:
         """At least a pixel wide, so that one layer among thousands still shows."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # Past this many layers, a mark for each would only make the page heavy.
 _MOST_DOTS = 400
-_MOST_SHOWN_DB = 100
+_MOST_SHOWN_DB = 60
 
 
 def tone(node: "NodeRow") -> str:
@@ -28,7 +28,7 @@ def tone(node: "NodeRow") -> str:
 
 
 def placement_strip(nodes: Sequence["NodeRow"]) -> Chart:
-    chart = Chart("Where each node runs", _order_axis(len(nodes), "node"), Axis(0, 1), height=100, margin_left=8)
+    chart = Chart("Where each node runs", _order_axis(len(nodes), "node"), Axis(0, 1), height=80, margin_left=8)
     runs = [list(run) for _, run in itertools.groupby(enumerate(nodes), lambda pair: tone(pair[1]))]
     # Fallbacks are drawn last: among thousands of nodes they would be painted over.
     for run in sorted(runs, key=lambda run: run[0][1].place == "cpu"):
@@ -40,9 +40,7 @@ def placement_strip(nodes: Sequence["NodeRow"]) -> Chart:
 
 
 def damage_bars(layers: Sequence[Layer]) -> Chart:
-    y = Axis.linear(
-        [0, *(100 * layer.share for layer in layers)], "Share of the error, each layer alone", "{:g}%".format
-    )
+    y = Axis.linear([0, *(100 * layer.share for layer in layers)], "Share of the error", "{:g}%".format)
     chart = Chart("The error that each layer causes", _order_axis(len(layers), ""), y)
     for index, layer in enumerate(layers):
         if layer.share and (len(layers) <= _MOST_DOTS or layer.share > 1 / len(layers)):
@@ -76,9 +74,10 @@ def histogram(values: Histogram) -> Chart:
     """Counts are on a log scale: the range is decided by the tails, which a linear scale hides."""
     (low, high), (bottom, top) = values.seen, values.bounds
     span = high - low
-    x = Axis.linear([low, high, max(bottom, low - 4 * span), min(top, high + 4 * span)], label="{:.3g}".format)
+    ends = min(low, max(bottom, low - 4 * span)) - span / 50, max(high, min(top, high + 4 * span)) + span / 50
+    x = Axis.linear(ends, count=6).cut(*ends)
     y = Axis(0, math.log1p(max(values.counts)) * 1.04)
-    chart = Chart(f"Values of {values.layer}", x, y, width=330, height=140, margin_left=16)
+    chart = Chart(f"Values of {values.layer}", x, y, width=330, height=125, margin_left=16)
     chart.box((bottom, top), (0, y.high), "band", f"Stored range: {bottom:.4g} to {top:.4g}")
     width = span / len(values.counts)
     for index, count in enumerate(values.counts):
@@ -111,6 +110,4 @@ def precision_curve(diagnosis: Diagnosis) -> Chart | None:
 
 
 def _order_axis(count: int, noun: str) -> Axis:
-    ticks = Axis.linear([0, max(count, 1)], count=10).ticks
-    whole = tuple((tick, label) for tick, label in ticks if tick <= count and tick == int(tick))
-    return Axis(0, max(count, 1), whole, f"{noun}s in graph order" if noun else "")
+    return Axis.linear([0, max(count, 10)], f"{noun}s in graph order" if noun else "", count=10).cut(0, max(count, 1))

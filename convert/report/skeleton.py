@@ -14,7 +14,12 @@ def render(template: str, package: str = __package__, /, **values: Any) -> str:
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"counted": counted, "file_size": file_size, "percent": percent, "number": number}
+    environment.filters |= {"small_percent": small_percent}
     return environment.get_template(template).render(values)
+
+
+def small_percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else percent(share)
 
 
 def number(value: float | None, pattern: str = ".3g") -> str:

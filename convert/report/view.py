@@ -123,17 +123,17 @@ def _tiles(report: "Report") -> list[Tile]:
     judged = worst.score("kl" if worst.kind.is_scores else "sqnr_db")
     leading = [validation.custom, task.scores[0], task.score("agreement"), judged, *worst.scores]
     scores = list(dict.fromkeys(score for score in leading if score is not None and score.name != "top5"))[:3]
-    shrunk = model.fp32_bytes / max(model.quantized_bytes, 1)
     wide = report.mixed_precision.wide_multiplies
     where = counted(placement.segments, "segment") + (f", {percent(wide)} at 16 bits" if wide else "")
     return [
         *map(_score_tile, scores),
-        Tile("multiplies on the NPU", percent(placement.npu_share), where),
-        Tile("file size", file_size(model.quantized_bytes), f"fp32 is {shrunk:.1f} times that"),
+        Tile("Multiplies on the NPU", percent(placement.npu_share), where),
+        Tile("File size", file_size(model.quantized_bytes), f"from {file_size(model.fp32_bytes)} in fp32"),
     ]
 
 
 def _score_tile(score: Score) -> Tile:
     spread = f"95% CI {interval(score)}" if score.interval else "from one sample"
     detail = spread if score.fp32 is None else f"fp32 has {figure(score.fp32, score.unit)}"
-    return Tile(score.label, figure(score.value, score.unit), detail)
+    label = score.label if score.name in ("custom", "map", "miou") else score.label[0].upper() + score.label[1:]
+    return Tile(label, figure(score.value, score.unit), detail)

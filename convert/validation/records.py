@@ -17,7 +17,8 @@ def figure(value: float, unit: Unit) -> str:
     """A score as it is shown."""
     if unit:
         return f"{value:.1f}{' dB' if unit == 'dB' else unit}"
-    return f"{value:.5f}" if 0.9 < value <= 1 else f"{value:.3g}"
+    # A cosine is told by its distance from 1.
+    return f"{value:.5f}" if 0.99 < value < 1 else f"{value:.3g}"
 
 
 class Score(Strict):

@@ -105,7 +105,7 @@ def test_the_users_function_is_scored_on_both_models_and_gated():
 
     reference = reference_of(scaling(1.0))
     validation = validate(scaling(0.9), reference, Budget(max_drop=5), height)
-    assert str(validation.custom) == "height 0.9 (fp32 1.00000)"
+    assert str(validation.custom) == "height 0.9 (fp32 1)"
     assert validation.failures == ("--max-drop 5 failed: the drop in height is 10%.",)
     assert validate(scaling(0.9), reference).outputs[0].sqnr_db == pytest.approx(20, abs=1e-3)
 
