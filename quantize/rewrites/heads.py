@@ -174,7 +174,8 @@ def compose(body: ir.Model, post: ir.Model) -> ir.Model:
     nodes, constants = list(tail), list(tail.initializers.values())
     tail.remove(nodes)
     tail.initializers.clear()
-    for item in (*nodes, *constants, *(value for node in nodes for value in node.outputs if value.name)):
+    named: list[ir.Node | ir.Value] = [*nodes, *constants, *(v for node in nodes for v in node.outputs if v.name)]
+    for item in named:
         item.name = item.name if item in outputs else names.fresh(name_of(item))
     for value in constants:
         graph.register_initializer(value)

@@ -26,7 +26,7 @@ def fit(target: Target, node: ir.Node, type_: NumberType) -> Fit:
         return Fit.ASKED_TYPE
     row = entry(target, node)
     others = [] if row is None or is_plain(node) else [each for each in row.types if each not in (type_, "plain")]
-    if any(refusal(target, node, each) is None for each in others):
+    if any(refusal(target, node, each) is None for each in others if target.mixes(type_, each)):
         return Fit.OTHER_TYPE
     return Fit.FALLBACK if fallback_refusal(target, node) is None else Fit.NOWHERE
 

@@ -44,7 +44,7 @@ def conv1d_as_conv2d(node: ir.Node, edit: Edit) -> Replacement:
 
 def _dilated(weight: Array, window: Window) -> Array:
     spread = np.zeros((*weight.shape[:2], *window.span), weight.dtype)
-    spread[(..., *(slice(None, None, step) for step in window.dilations))] = weight
+    spread[tuple(slice(None, None, step) for step in (1, 1, *window.dilations))] = weight
     return spread
 
 
@@ -110,7 +110,7 @@ def _tiled(edit: TargetEdit, node: ir.Node, window: Window, limit: int, pad_firs
 
 
 def _kernel_tile(tile: Sequence[Array], weight: Array) -> Array:
-    return np.asarray(weight[(..., *(slice(taps[0], taps[-1] + 1) for taps in tile))])
+    return weight[(slice(None), slice(None), *(slice(taps[0], taps[-1] + 1) for taps in tile))]
 
 
 def _stretch(window: Window, before: Sequence[int], tile: Sequence[Array]) -> tuple[Array, Array]:

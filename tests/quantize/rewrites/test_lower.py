@@ -4,6 +4,7 @@ import pytest
 from quantize.rewrites.catalogue import catalogue
 from quantize.rewrites.lower import lower
 from quantize.rewrites.simplify import simplify
+from quantize.rewrites.target_edit import Fit, fit
 from targets.base import rewrite
 from targets.base.errors import InputError
 from targets.base.graph import sources
@@ -48,6 +49,12 @@ def test_a_chain_that_ends_refused_leaves_no_trace():
 def test_a_rule_is_kept_only_if_the_result_is_placed_better(swish, gate, lowers):
     target = chip(when_refused=["hardswish_as_mul"], HardSwish=swish, HardSigmoid=gate)
     assert ("HardSigmoid" in ops(lowered(one_op("HardSwish", (8,)), target))) == lowers
+
+
+def test_a_type_that_cannot_mix_with_the_asked_one_is_no_home():
+    target, node = load_target("qnn-htp-v81", soc=88), one_op("Tanh", (8,)).graph[0]
+    assert fit(target, node, "fp16") == Fit.ASKED_TYPE
+    assert fit(target, node, "bf16") > Fit.OTHER_TYPE
 
 
 def test_the_layer_keeps_its_name_among_the_reshapes():
