@@ -50,7 +50,7 @@ def accepted(result: CaseResult, measured: Measurement | None) -> CaseResult:
     if measured is None:
         return result.model_copy(update={"status": "accepted", "problems": (), "notes": ("Left the baseline.",)})
     status = "failed" if measured.failures else "refused" if measured.refusal else "accepted"
-    problems = (measured.refusal,) if measured.refusal else measured.failures
+    problems = (*measured.failures, measured.refusal) if measured.refusal else measured.failures
     notes = tuple(str(change) for change in result.changes if change.verdict != "noise")
     return result.model_copy(update={"status": status, "problems": problems, "notes": notes})
 

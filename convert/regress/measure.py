@@ -58,7 +58,8 @@ class SharedWork:
                 report = self._job.quantize_choice(choice).validate().save(folder).report
                 files = {name: Path(folder, name).read_text("utf-8") for name in (PAGE_FILE, REPORT_FILE)}
         except UnsupportedError as error:
-            return Outcome(measurement=Measurement(refusal=str(error), details=self._details))
+            failures = ("The gate `strict` failed.",) if case.options.strict else ()
+            return Outcome(measurement=Measurement(refusal=str(error), failures=failures, details=self._details))
         except ConvertError as error:
             return Outcome(measurement=Measurement(error=str(error), details=self._details))
         return Outcome(measurement=_measurement(report, self._details), files=files)
@@ -80,7 +81,7 @@ def _measurement(report: Report, shared: Details) -> Measurement:
         "scores": {key: tuple(series) for key, _, series in accuracy},
         "sketches": () if has_labels else shared.sketches,
         "damage": damage,
-        "fallbacks": {node.name: f"{node.op}: {node.reason}" for node in report.placement.nodes if node.place != "npu"},
+        "fallbacks": {node.name: node.reason for node in report.placement.nodes if node.place != "npu"},
     }
     return Measurement(figures=figures, details=shared.model_copy(update=details), failures=report.failures)
 

@@ -20,7 +20,7 @@ from targets.registry import load_target
 from targets.schema import Target
 
 SUITE_VERSION = 1
-MOST_CASES = 10_000
+MOST_CASES = 2_000
 _TOP_KEYS = ("version", "defaults", "cases")
 
 
@@ -104,9 +104,9 @@ class _Entry:
         for key, kind in _SECTIONS.items():
             settings[key] = _section(kind, stated[key], path, places[key]) if stated.get(key) is not None else {}
         if (name := stated.get("name")) is not None:
-            if isinstance(name, list | dict) or not re.fullmatch(r"[^/\x00-\x1f]{1,100}", str(name).strip()):
-                raise error_at(path, places["name"], "must be one line of at most 100 characters, without `/`")
-            settings["name"] = str(name).strip()
+            settings["name"] = text = " ".join(str(name).split())
+            if isinstance(name, list | dict) or not re.fullmatch(r"[^/\x00-\x1f]{1,100}", text):
+                raise error_at(path, places["name"], "must be a text of 1 to 100 characters, without `/`")
         return cls(path, location, settings, places)
 
     def over(self, defaults: "_Entry") -> "_Entry":

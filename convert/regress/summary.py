@@ -25,9 +25,12 @@ class Change(Strict):
     verdict: Literal["worse", "better", "noise"]
 
     def __str__(self) -> str:
-        moved = f"{'rose' if self.after > self.before else 'fell'} from {shown(self.figure, self.before)}"
+        before, after = shown(self.figure, self.before), shown(self.figure, self.after)
+        if before == after:
+            before, after = f"{self.before:.10g}", f"{self.after:.10g}"
+        moved = "rose" if self.after > self.before else "fell"
         chance = "" if self.p_value is None else " (p < 0.001)" if self.p_value < 1e-3 else f" (p = {self.p_value:.2g})"
-        return f"{label_of(self.figure)} {moved} to {shown(self.figure, self.after)}{chance}."
+        return f"{label_of(self.figure)} {moved} from {before} to {after}{chance}."
 
 
 class Cause(Strict):
@@ -73,7 +76,8 @@ class CaseResult(Strict):
 
     def explanation(self) -> list[str]:
         """All that there is to say beyond the figures, a line each."""
-        lines = [*self.problems, *self.notes, *(f"Differs from the baseline in {cause}" for cause in self.causes)]
+        lines = [line.strip() for problem in self.problems for line in problem.splitlines()]
+        lines += [*self.notes, *(f"Differs from the baseline in {cause}" for cause in self.causes)]
         if self.status == "regressed" and not self.causes:
             lines.append("No input, setting or version differs from the baseline. The machine may.")
         if self.layers:

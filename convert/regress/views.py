@@ -49,7 +49,7 @@ class Cell:
 def terminal(summary: Summary) -> str:
     blocks = [columns([_HEADERS, *((case.name, case.status, *_cells(case)) for case in summary.cases)])]
     for names, lines in _explanations(summary):
-        blocks.append("\n  ".join([", ".join(names), *(line.replace("\n", "\n  ") for line in lines)]))
+        blocks.append("\n  ".join([", ".join(names), *lines]))
     cached = sum(case.cached for case in summary.cases)
     ending = [SIMULATED, f"{summary.headline} {summary.seconds:g} s, {cached} from the cache."]
     if summary.baseline_updated:

@@ -1,7 +1,7 @@
 """A real Ray cluster of two nodes, on loopback."""
 
 import os
-import shutil
+import secrets
 import socket
 import subprocess
 import sys
@@ -37,37 +37,35 @@ ON_LOOPBACK = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",
 }
+# `ray start` would move a second node from loopback to the machine's outward address.
+NODES = """
+import sys
+from ray.cluster_utils import Cluster
 
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+cluster, each = Cluster(), {"num_cpus": 1, "object_store_memory": 80_000_000}
+cluster.add_node(include_dashboard=False, **each)
+cluster.add_node(**each)
+print(cluster.address, flush=True)
+sys.stdin.read()
+"""
 
 
 @pytest.fixture
-def cluster():
-    """The address. `ray stop` would end every cluster on the machine, so each node is ended by its own process."""
-    port, scratch, nodes = free_port(), tempfile.mkdtemp(prefix="ray"), []  # socket paths must be short
-    address = f"127.0.0.1:{port}"
-    # Without this file in its home folder, the head asks cloud metadata services where it runs.
-    Path(scratch, "ray_bootstrap_config.yaml").write_text("max_workers: 1")
-    environment = os.environ | ON_LOOPBACK | {"HOME": scratch}
-    common = "start --block --node-ip-address 127.0.0.1 --num-cpus 1 --object-store-memory 80000000"
-    roles = (f"--head --port {port} --include-dashboard false --temp-dir {scratch}", f"--address {address}")
-    try:
-        for role in roles:
-            log = Path(scratch, f"{len(nodes)}.log")
-            with log.open("wb") as file:
-                command = [sys.executable, "-um", "ray.scripts.scripts", *f"{common} {role}".split()]
-                nodes.append(subprocess.Popen(command, env=environment, stdout=file, stderr=file, cwd=scratch))
-            wait_until(lambda log=log: b"Ray runtime started" in log.read_bytes() or nodes[-1].poll() is not None)
-            assert nodes[-1].poll() is None, log.read_text()
-        yield address
-    finally:
-        for node in nodes:
-            kill_tree(node.pid)
-            node.wait()
-        shutil.rmtree(scratch, ignore_errors=True)
+def cluster(monkeypatch):
+    """The address."""
+    for name, value in (ON_LOOPBACK | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}).items():
+        monkeypatch.setenv(name, value)
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:  # socket paths must be short
+        # Without this file, the head asks cloud metadata services where it runs.
+        Path(home, "ray_bootstrap_config.yaml").write_text("max_workers: 1")
+        command, environment = [sys.executable, "-c", NODES], os.environ | {"HOME": home, "RAY_TMPDIR": home}
+        with subprocess.Popen(
+            command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as nodes:
+            try:
+                yield next(line.strip() for line in nodes.stdout if line.startswith("127.0.0.1:"))
+            finally:
+                kill_tree(nodes.pid)
 
 
 @pytest.mark.slow
@@ -80,7 +78,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(here, cluster):
     assert start(f"{regress} --cache-dir c1 --baseline local.yaml").wait() == 0
 
     trap.touch()
-    run = start(f"{regress} --cache-dir c2 --baseline ray.yaml --out out2 --ray {cluster}", **ON_LOOPBACK)
+    run = start(f"{regress} --cache-dir c2 --baseline ray.yaml --out out2 --ray {cluster}")
     try:
         wait_until(lambda: (sprung.exists() and sprung.read_text()) or run.poll() is not None)
         pid, copy = sprung.read_text().split(" ", 1)

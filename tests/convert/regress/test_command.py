@@ -10,7 +10,7 @@ from convert.cli import main
 from targets.base.graph import array_of, set_constant
 from targets.base.runtime import save_model
 from tests.convert.regress.support import REGRESS, SUITE, figures, results
-from tests.convert.tiny import cnn, samples, write_inputs
+from tests.convert.tiny import cnn, samples, with_acos, write_inputs
 
 BPU, QNN = "net/bpu-x3/int8", "net/qnn-htp/int8"
 
@@ -77,6 +77,15 @@ def test_an_op_that_leaves_the_table_is_caught_and_blamed(night, cli):
     assert results(night / "out")[QNN]["status"] == "passed"
 
 
+def test_a_refusal_can_be_accepted_unless_the_case_is_strict(here, cli):
+    save_model(with_acos(), here / "net.onnx")
+    strict = "  - {name: strict, model: net.onnx, target: axera-m57, strict: true}\n"
+    (here / "suite.yaml").write_text(SUITE.replace("bpu-x3, qnn-htp", "axera-m57") + strict)
+    for flags in ("--update-baseline", ""):
+        assert cli(f"{REGRESS} {flags}").code == 1
+        assert [case["status"] for case in results(here / "out").values()] == ["refused", "failed"]
+
+
 def test_a_missing_baseline_fails(night, cli):
     (night / "suite.baseline.yaml").unlink()
     done = cli(REGRESS)
@@ -119,6 +128,11 @@ def test_a_bad_flag_is_refused_before_any_case_starts(night, cli, flags, words):
     shutil.rmtree(night / "cache")
     done = cli(f"{REGRESS} {flags}")
     assert done.code == 2 and words in done.err and "Converting" not in done.err
+
+
+def test_a_page_that_no_run_wrote_is_not_overwritten(night, cli):
+    (night / "index.html").write_text("mine")
+    assert cli(f"{REGRESS} --out .").code == 2 and (night / "index.html").read_text() == "mine"
 
 
 def test_clear_cache(night, cli):

@@ -61,6 +61,12 @@ def test_another_calibration_draw_is_noise_up_to_a_point(origin):
     assert not judged(with_sqnr(SQNR), with_sqnr(SQNR - 2, origin=origin), Tolerance(calibration_noise=0)).passed
 
 
+def test_a_change_too_small_for_the_table_is_still_spelled_out():
+    assert judged(known({"npu_share": 100}), known({"npu_share": 99.999})).problems == (
+        "NPU share fell from 100 to 99.999.",
+    )
+
+
 def test_without_the_sidecar_the_tolerance_alone_decides():
     noisy = with_sqnr(SQNR - 3 + 20 * (JITTER - JITTER.mean()), origin={"model": "other"})
     result = judged(Known(with_sqnr(SQNR).entry, None), noisy)
