@@ -206,7 +206,7 @@ def _recognize_rows(output: _Output, axis: int) -> OutputKind:
         return OutputKind("regression", "it is one number" if width == 1 else "by its name", axis)
     probabilities = _sums_to_one(rows)
     # People put embedding layers where a `classifier` was, so at such a width the module's name is not enough.
-    embedding_width = width >= _NARROWEST_EMBEDDING and width % 16 == 0
+    embedding_width = _is_embedding_width(width)
     named = bool(_SCORE_WORDS.search(output.name.lower())) and output.head in LINEAR_OPS
     if probabilities or output.head == "LogSoftmax":
         evidence = "it comes from a softmax"
@@ -228,6 +228,10 @@ def _recognize_rows(output: _Output, axis: int) -> OutputKind:
     return kind
 
 
+def _is_embedding_width(width: int) -> bool:
+    return width >= _NARROWEST_EMBEDDING and width % 16 == 0
+
+
 def _is_flat(logits: Array) -> bool:
     """KL is near zero for any error in such scores, and their top class is a toss-up."""
     top = np.exp(log_softmax(logits).max(1)).mean()
@@ -243,11 +247,16 @@ def _looks_like_logits(rows: Array) -> bool:
     # The loss ignores a row's mean, so it stays put. The mean of independent numbers has 1/width of their variance.
     # A normalized embedding has a steady mean too, so this counts for narrow rows only.
     steady = width < _NARROWEST_EMBEDDING and len(rows) >= 4 and rows.mean(1).var() * width < 0.1 * rows.var(0).mean()
-    # One element stands further above the others than any lies below, beyond what a bell curve gives. An embedding's
-    # outliers are the same elements every time, and go with the column means.
-    spread = rows - np.median(rows, 0) if len(rows) >= 3 else rows
-    spread = spread - spread.mean(1, keepdims=True)
+    # The outliers of an embedding or a regression are the same elements every time, and go with the column medians.
+    # At a width that neither has, the same winner every time is only a run of similar samples.
+    must_vary = width < _NARROWEST_EMBEDDING or _is_embedding_width(width)
+    varying_winner = len(rows) >= 3 and _has_winner(rows - np.median(rows, 0))
+    return bool(steady or varying_winner or (not must_vary and _has_winner(rows)))
+
+
+def _has_winner(rows: Array) -> bool:
+    """One element stands further above the others than any lies below, and further than a bell curve gives."""
+    width, spread = rows.shape[1], rows - rows.mean(1, keepdims=True)
     high, low = np.median(spread.max(1)), np.median(-spread.min(1))
     chance = np.median(spread.std(1)) * math.sqrt(2 * math.log(width))
-    winner = width >= 8 and high > 1.4 * low and high > chance * (1 if width < _NARROWEST_EMBEDDING else 1.25)
-    return bool(steady or winner)
+    return bool(width >= 8 and high > 1.4 * low and high > chance * (1 if width < _NARROWEST_EMBEDDING else 1.25))

@@ -35,6 +35,10 @@ def test_logits_are_known_by_their_winner_whatever_their_name(width):
     assert linear_head(trained_logits(8, width)).is_scores
 
 
+def test_views_of_one_photograph_still_show_logits():
+    assert linear_head(trained_logits(1, 1000) + 0.1 * RNG.normal(size=(8, 1000))).is_scores
+
+
 def test_two_logits_are_known_by_their_steady_sum():
     margins = 4 * RNG.normal(size=(8, 1))
     assert linear_head(margins * [1, -1] + 0.1 * RNG.normal(size=(8, 2))).is_scores
