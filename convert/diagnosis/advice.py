@@ -54,7 +54,7 @@ class _Case:
 
     @property
     def least_layer_damage(self) -> float:
-        return self.total * (_LEAST_LOCAL_SHARE if self.request.effort == "fast" else _LEAST_LAYER_SHARE)
+        return self.total * (_LEAST_LOCAL_SHARE if self.quantized.damage_is_local else _LEAST_LAYER_SHARE)
 
     def has_weights(self, type_: Any, bits: int) -> bool:
         return is_fixed_point(type_) and bits in self.request.target.arithmetic[type_].weights

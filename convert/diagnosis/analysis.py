@@ -35,7 +35,7 @@ def diagnose(
     accumulated = accumulated_sqnr(quantized, [chain.output.tensor for chain in rounding if chain.output], traced)
     return Diagnosis(
         unit="kl" if quantized.error_unit == "kl" else "noise",
-        damage_is_local=request.effort == "fast",
+        damage_is_local=quantized.damage_is_local,
         split=LossSplit(
             export_sqnr_db=export_sqnr_db,
             weights=rounded(sum(chain.weight_damage for chain in rounding) / total),
