@@ -87,6 +87,8 @@ class Op(Strict):
     float_output: bool = False
     float_output_types: tuple[NumberType, ...] | None = None
     float_output_when: tuple[Condition, ...] = ()
+    # The chip may drop this Relu or Clip even where it is not fused, so its output's encoding has to clamp.
+    by_clamping: bool = False
     native: str = ""
     source: Source = "table"
     note: str = ""

@@ -98,3 +98,7 @@ def nonzero_fill(node: ir.Node) -> bool:
 def listed_axes(node: ir.Node) -> bool:
     """A Pad with its optional `axes` input."""
     return input_at(node, 3) is not None
+
+
+def lower_bound(node: ir.Node) -> float | None:
+    return (measures.clip_bounds(node) or (None,))[0]

@@ -37,7 +37,6 @@ fusions:
 lowerings:
   always: [explicit_pads, matmul_as_gemm]
   when_refused:
-    - reduce_rank
     - bias_as_add
     - gemm_as_matmul
     - dilation_as_zeros
@@ -48,14 +47,15 @@ lowerings:
     - pool3d_as_2d
     - hardswish_as_mul
     - hardsigmoid_as_clip
+    - clip_as_min_max
     - leaky_relu_as_prelu
     - prelu_as_parts
     - mish_as_parts
     - pow_as_mul
+    - reduce_rank
     - channel_affine_as_conv
     - batchnorm_as_parts
     - layernorm_on_last_axis
-    - layernorm_as_parts
     - groupnorm_as_parts
     - softmax_on_last_axis
     - lp_norm_as_parts
@@ -82,6 +82,10 @@ ops:
       - {index: 1, constant: false, types: [uint16], store: {type: uint8}}
       - {index: 1, constant: false, types: [int16], store: {type: int8, symmetric: true}}
   ConvTranspose: {ports: *narrow_operand}
+  LayerNormalization:
+    ports:
+      - {index: 1, store: {type: uint8}}
+      - {index: 2, store: bias}
   MatMul:
     ports:
       - {index: 1, types: [uint16], when: [&no_layer {of: has_weights, one_of: [false]}], store: {type: uint8}}

@@ -2,9 +2,10 @@
 # as ONNX Runtime's QNN provider hands them over.
 version: 1
 
-# The table's 16-bit column promises unsigned activations only. These ops also take signed ones.
+# The table's 16-bit column promises unsigned activations only. These ops also take signed ones. So does Clip, but
+# a symmetric encoding cannot do its clamping.
 signed_16: [
-  Abs, Add, Asin, Atan, Cast, Ceil, Clip, Concat, Conv, ConvTranspose, Cos, Div, Elu, Equal, Exp, Flatten, Floor, Gather,
+  Abs, Add, Asin, Atan, Cast, Ceil, Concat, Conv, ConvTranspose, Cos, Div, Elu, Equal, Exp, Flatten, Floor, Gather,
   GatherElements, Gelu, Gemm, GlobalMaxPool, Greater, GreaterOrEqual, LayerNormalization, Less, LessOrEqual, Log,
   LpNormalization, MatMul, Max, MaxPool, Min, Mul, Neg, PRelu, Pad, Reciprocal, ReduceMax, ReduceMean, ReduceSum, Relu,
   Reshape, Resize, Round, Sigmoid, Sign, Sin, Slice, Softmax, Softplus, Split, Sqrt, Squeeze, Sub, Tanh, Transpose,
@@ -15,7 +16,7 @@ signed_16: [
 rank_4:
   - ops: [
       And, ArgMax, ArgMin, Asin, Atan, BatchNormalization, Ceil, Cos, CumSum, Elu, Floor, GatherElements, GatherND,
-      GroupNormalization, HardSwish, LayerNormalization, Log, LogSoftmax, LpNormalization, Neg, Or, Round,
+      GroupNormalization, HardSwish, LayerNormalization, Log, LogSoftmax, LpNormalization, Neg, Not, Or, Round,
       ScatterElements, Sign, Sin, Softplus, Sqrt, TopK, Xor,
     ]
   - {ops: [Gelu], types: [uint8, uint16, int16, bf16]}
@@ -100,6 +101,12 @@ ops:
       - {of: rank, min: 3, max: 4}
 
   # Activations
+  # The compiler merges these into the op before them, even across a Q/DQ pair.
+  Relu: {by_clamping: true}
+  Clip:
+    by_clamping: true
+    limits:
+      - {of: lower_bound, one_of: [0], types: *fixed}
   HardSigmoid:
     drop: [bf16, plain]
     note: The table speaks for all of ElementWiseNeuron, and this member has fewer types.
@@ -180,12 +187,16 @@ ops:
     limits:
       - {of: input_type, one_of: [float, int32, int64]}
 
-  # The table has these, and the QNN provider cannot reach them.
+  # The table has these, and the QNN provider reaches them in float or not at all.
   GRU: &unrolled {drop: [uint8, uint16], note: The QNN provider leaves it in float. Unrolled it is fixed point.}
   LSTM: *unrolled
   IsInf: &unreachable {drop: [uint8, uint16, fp16, plain], note: The QNN provider does not hand it over.}
   Mod: *unreachable
   NonMaxSuppression: *unreachable
   NonZero: *unreachable
-  OneHot: *unreachable
+  OneHot:
+    add: [fp16]
+    note: The QNN provider hands it over in float.
+    limits:
+      - {of: rank, max: 2}
   RandomUniformLike: *unreachable

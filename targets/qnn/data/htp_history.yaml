@@ -134,7 +134,7 @@ arrivals:
   "2.53":
     - ops: [DepthWiseConv2d, ElementWiseAbs, ElementWiseAsin, ElementWiseAtan, ElementWiseCeil, ElementWiseCos,
             ElementWiseExp, ElementWiseFloor, ElementWiseLog, ElementWiseMinimum, ElementWiseNeg, ElementWiseRound,
-            ElementWiseSign, ElementWiseSin, GatherElements, LayerNorm, ReluMinMax, Resize, ResizeNearestNeighbor]
+            ElementWiseSign, ElementWiseSin, GatherElements, LayerNorm, Resize, ResizeNearestNeighbor]
       types: [int16]
       source: compiler
     - {ops: [GroupNorm], types: [uint8, uint16], source: compiler}

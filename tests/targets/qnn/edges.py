@@ -114,6 +114,10 @@ def _indexing():
     for name in ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"):
         yield computed(name, rows, [1])
     yield computed("Clip", rows, 0.0, 1.0)
+    yield Edge(op("Clip", rows, 0.0, 1.0), op("Clip", rows, 0.2, 1.0))
+    labels, hot = Computed(T.INT64, 2, 3), (4, [0.0, 1.0])
+    yield Edge(op("OneHot", labels, *hot), op("OneHot", Computed(T.INT64, 1, 2, 3), *hot), "fp16")
+    yield computed("OneHot", labels, *hot, type_="fp16")
     yield computed("CumSum", rows, 1)
     yield computed("Expand", rows, [2, 3, 8])
     yield computed("Slice", rows, [1], [2])
@@ -177,6 +181,7 @@ def _of_rank(name, rank):
         "GridSample": (shape, (1, *[3] * (rank - 2), rank - 2)),
         "GroupNormalization": (shape, scale, scale),
         "LayerNormalization": (shape, weights(6)),
+        "Not": (booleans,),
         "PRelu": (shape, [0.2]),
         "ScatterElements": (shape, first, first.shape),
         "TopK": (shape, [2]),
@@ -194,7 +199,7 @@ def _ranks(target):
     for name, row in target.ops.items():
         for limit in (limit for limit in row.limits if limit.of == "largest_rank"):
             type_ = next(each for each in limit.types or row.types if each in row.types)
-            yield Edge(_of_rank(name, 4), _of_rank(name, 5), "plain" if name in ("And", "Or", "Xor") else type_)
+            yield Edge(_of_rank(name, 4), _of_rank(name, 5), "plain" if name in ("And", "Not", "Or", "Xor") else type_)
     yield Edge(op("Relu", VOLUME), op("Relu", (1, *VOLUME)))
     yield Edge(op("Relu", (2, 8)), op("Relu", ("batch", 8)))
 

@@ -75,3 +75,10 @@ def test_a_softmax_gets_a_finer_step_than_1_256_but_not_one_that_the_htp_garbles
 def test_a_bf16_model_has_no_node_in_another_type():
     placed = check(op("Atan", MAP), Request(load_target("qnn-htp-v81", 88), "bf16"))
     assert [placement.place for placement in placed.nodes.values()] == ["cpu"]
+
+
+def test_the_encoding_after_a_clip_clamps_even_where_nothing_is_fused():
+    model = graph(
+        "(float[1,64] x) => (float[1,64] y) { square = Mul(x, x)  y = Clip(square, low, top) }", low=0.0, top=1.0
+    )
+    assert handover_for(model, "qnn-htp", "uint16").plan.tensors["y"].bounds == pytest.approx((0, 1))

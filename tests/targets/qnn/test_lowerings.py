@@ -26,6 +26,7 @@ SCALE = weights(4)
         (op("GlobalAveragePool", MAP), "int16", "ReduceMean"),
         (op("BatchNormalization", MAP, SCALE, SCALE, SCALE, SCALE**2 + 0.5), "uint8", "Conv"),
         (op("PRelu", MAP, weights(4, 1, 1)), "uint16", "Relu"),
+        (op("Clip", MAP, -1.0, 1.0), "uint16", "Max"),
         (op("HardSwish", MAP), "bf16", "Clip"),
         (op("Sin", VOLUME), "uint8", "Reshape"),
         (op("ReduceL1", MAP, [1, -1], keepdims=0), "uint8", "Abs"),

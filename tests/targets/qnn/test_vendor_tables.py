@@ -90,7 +90,7 @@ def test_each_target_has_the_tables_verdict_or_a_recorded_correction(published, 
 TYPOS = {"mamul": "matmul", "transposeconv2": "transposeconv2d", "elementwisesqrt": "elementwisesquareroot"}
 TYPOS |= {"elementwisesub": "elementwisesubtract", "elementwisepow": "elementwisepower"}
 GAINS = {
-    "int16": r"(Added|[Ee]nabled on) .*SFIXED_POINT_16(?!.*for (in\[[12]|out))|SFIXED_POINT_16.* for (in\[0|all inputs)",
+    "int16": r"(Added|[Ee]nabled on) .*SFIXED_POINT_16(?!.*for (in\[[12]|out))|SFIXED_POINT_16.* for (in\[0|all)",
     "uint16": r"Added .*UFIXED_POINT_16.* for (in\[0|all inputs|inputs)",
     "rank 5": r"5[dD]|rank 5|rank is 5|rank constraint of 5",
     "the op": r"Added operations|support added|Added support$",
