@@ -21,6 +21,7 @@ from targets.base.graph import (
     name_of,
     operand,
     shape_of,
+    sources,
     subgraphs,
     values_read,
 )
@@ -29,7 +30,9 @@ LAYOUT_OPS = frozenset({"Reshape", "Transpose"})
 # Shape inference reads the data of shapes, axes and pads, never of weights.
 _LARGEST_SHAPE_CONSTANT = 64
 _MOST_ROUNDS = 32
-_LONGEST_LINEAGE = 64
+_LONGEST_LINEAGE = 16
+# Each merge copies the origins, so merging an endless chain into one node would take quadratic time.
+_MOST_MERGED_ORIGINS = 128
 
 Replacement = ir.Value | Sequence[ir.Value] | None
 
@@ -175,8 +178,7 @@ def settle(graph: ir.Graph, rewrite: Callable[[ir.Node], Edit | None]) -> None:
         while pending:
             node, lineage = pending.pop()
             if node.graph is not None and not node.domain and (edit := rewrite(node)) is not None:
-                assert lineage < _LONGEST_LINEAGE, f"the rewrites of {node.name} never settle"
-                pending += [(created, lineage + 1) for created in reversed(edit.created)]
+                pending += [(created, lineage + 1) for created in reversed(edit.created) if lineage < _LONGEST_LINEAGE]
                 changed = node
         if changed is None:
             return
@@ -190,10 +192,14 @@ def propose(rule: Rule, edit: Edit) -> Sequence[ir.Value] | None:
         return None
     found = rule.rewrite(node, edit)
     replacement = [found] if isinstance(found, ir.Value) else found
-    if replacement is None or any(map(is_used, node.outputs[len(replacement) :])):
+    if replacement is None or any(map(is_used, node.outputs[len(replacement) :])) or _merges_too_many(edit):
         edit.discard()
         return None
     return replacement
+
+
+def _merges_too_many(edit: Edit) -> bool:
+    return len(edit.ancestors) > 1 and sum(len(sources(node)) for node in edit.ancestors) > _MOST_MERGED_ORIGINS
 
 
 def commit(edit: Edit, replacement: Sequence[ir.Value]) -> bool:

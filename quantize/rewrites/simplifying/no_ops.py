@@ -72,15 +72,17 @@ def drop_empty_parts(node: ir.Node, edit: Edit) -> Replacement:
 
 def drop_duplicates(graph: ir.Graph, ops: Container[str] | None = None) -> list[Applied]:
     """Let the readers of a node that repeats an earlier one read that one instead."""
-    seen: dict[Hashable, ir.Node] = {}
-    applied = []
+    alike: dict[Hashable, list[ir.Node]] = {}
     for node in [each for each in graph if ops is None or each.op_type in ops]:
-        if (key := _signature(node)) is not None and (twin := seen.setdefault(key, node)) is not node:
-            ir.convenience.replace_all_uses_with(node.outputs, twin.outputs)
-            inherit_origin(twin, [twin, node])
-            remove_unused([node])
-            applied.append(Applied("drop_duplicate", name_of(node)))
-    return applied
+        if (key := _signature(node)) is not None:
+            alike.setdefault(key, []).append(node)
+            if (first := alike[key][0]) is not node:
+                ir.convenience.replace_all_uses_with(node.outputs, first.outputs)
+    groups = [nodes for nodes in alike.values() if len(nodes) > 1]
+    for nodes in groups:
+        inherit_origin(nodes[0], nodes)
+        remove_unused(nodes[1:])
+    return [Applied("drop_duplicate", name_of(node)) for nodes in groups for node in nodes[1:]]
 
 
 def _signature(node: ir.Node) -> Hashable | None:

@@ -12,6 +12,7 @@ import onnx
 import onnx_ir as ir
 import pytest
 
+from calibrate.samples.dataset import Samples
 from convert.loading.onnx_file import OnnxModel
 from quantize.rewrites.catalogue import catalogue
 from quantize.rewrites.checker import assert_equivalent
@@ -52,7 +53,7 @@ def load(case, computed):
             model.graph.register_initializer(value)
     loaded = OnnxModel(model, case.name, case.name)
     feed = {port.name: np.asarray(feed[port.name], port.dtype) for port in loaded.ports}
-    return loaded.reference([feed], ()).model, feed
+    return loaded.reference(Samples.of([feed]), ()).model, feed
 
 
 def lowerings(model, targets):

@@ -226,6 +226,14 @@ def test_chains_of_layouts_never_grow(seed):
     assert len(simplified(model).graph) <= len(model.graph)
 
 
+def test_a_long_chain_is_merged_in_stretches_that_keep_every_origin():
+    s = Sketch()
+    value = s.input([4])
+    for _ in range(300):
+        value = s.op("Relu", value)
+    assert [len(sources(node)) for node in simplified(s.model()).graph] == [128, 128, 44]
+
+
 def test_an_output_that_is_another_output_keeps_its_name():
     model = graph("(float[3] x) => (float[3] y, float[3] z) { y = Relu(x) z = Mul(y, one) }", one=1.0)
     assert ops(simplified(model)) == ["Relu", "Identity"]
