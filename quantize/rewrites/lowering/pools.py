@@ -85,7 +85,8 @@ def _tiling_stages(axis: Stage, whole: bool, limit: int) -> list[Stage] | None:
     if kernel <= limit:
         return [(kernel, 1 if whole else stride, before, after)]
     if whole:
-        first = min(range(2, limit + 1), key=lambda k: (_stage_count(math.ceil(kernel / k), limit), -kernel % k, k))
+        # Fewest stages, then least padding, then the largest kernel first, which shrinks the map soonest.
+        first = min(range(2, limit + 1), key=lambda k: (_stage_count(math.ceil(kernel / k), limit), -kernel % k, -k))
         pad, rest = -kernel % first, math.ceil(kernel / first)
         later = _tiling_stages((rest, 1, 0, 0), True, limit)
         return later and [(first, first, pad // 2, pad - pad // 2), *later]

@@ -107,6 +107,12 @@ def test_a_global_pool_takes_the_fewest_stages(size, stages):
     assert fits(result, target)
 
 
+def test_the_largest_stage_comes_first():
+    target = chip(always=["pool_as_depthwise_conv"], Conv=at_most("kernel", 7))
+    result = lowered(one_op("GlobalAveragePool", (1, 3, 56, 56)), target, tolerance=2e-5)
+    assert [measures.kernel(node)[0] for node in result.graph] == [7, 4, 2]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_average_pool_as_conv(seed):
     assert ops(lowered(pool("AveragePool", seed), "pool_as_depthwise_conv")) in (["Conv"], ["Conv", "Mul"])
