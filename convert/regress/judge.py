@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from convert.regress import blame
+from convert.regress import blame, redraw
 from convert.regress.baseline import Known
 from convert.regress.metrics import METRICS, Tolerance, label_of, metric_name
 from convert.regress.noise import SIGNIFICANCE, chance_of_drop
@@ -12,11 +12,13 @@ from convert.regress.records import Measurement
 from convert.regress.summary import CaseResult, Change, Status
 
 _ACCEPT = "Accept it with --update-baseline."
+_TRADED = "With these calibration samples, `auto` chose another balance of error and cost."
+_PLACEMENT = ("npu_share", "segments")
 _NO_SIDECAR = "The baseline's sidecar lacks this case, so it is judged by the tolerances alone, with no test for noise."
 
 
 def judge(name: str, measured: Measurement, now: Known, before: Known | None, tolerance: Tolerance) -> CaseResult:
-    changes = () if before is None else tuple(_changes(before, now, tolerance))
+    changes = () if before is None else _changes(before, now, tolerance)
     worse = [] if before is None else list(_regressions(measured, before, now, changes, tolerance))
     status = _status(measured, before, bool(worse), changes)
     problems = [*worse, *measured.failures]
@@ -24,7 +26,9 @@ def judge(name: str, measured: Measurement, now: Known, before: Known | None, to
         problems.append(stopped)
     if before is None and not measured.error:
         problems.append(f"The baseline does not have this case. {_ACCEPT}")
-    notes = [str(change) for change in changes if change.verdict == "better"]
+    notes = [str(change) for change in changes if change.verdict in ("better", "traded")]
+    if any(change.verdict == "traded" for change in changes):
+        notes.append(_TRADED)
     if before is not None and before.evidence is None and measured.figures:
         notes.append(_NO_SIDECAR)
     return CaseResult(
@@ -64,7 +68,8 @@ def _status(measured: Measurement, before: Known | None, worse: bool, changes: t
         return "no baseline"
     if measured.refusal:
         return "refused"
-    return "improved" if before.entry.refusal or any(change.verdict == "better" for change in changes) else "passed"
+    verdicts = {change.verdict for change in changes} - {"noise"}
+    return "improved" if before.entry.refusal or verdicts == {"better"} else "passed"
 
 
 def _regressions(
@@ -75,7 +80,7 @@ def _regressions(
             yield f"No longer converts: {measured.refusal}"
         return
     yield from (str(change) for change in changes if change.verdict == "worse")
-    if any(change.verdict == "worse" and change.figure in ("npu_share", "segments") for change in changes):
+    if any(change.verdict == "worse" and change.figure in _PLACEMENT for change in changes):
         yield from blame.new_fallbacks(before, now)
     if lost := [label_of(key) for key in before.entry.figures if key not in measured.figures]:
         yield f"No longer measured: {', '.join(lost)}."
@@ -83,8 +88,14 @@ def _regressions(
         yield f"The float model's outputs moved by {drift:.0f}%, with no labels to show that they are no worse."
 
 
-def _changes(before: Known, now: Known, tolerance: Tolerance) -> Iterator[Change]:
-    noise_db = tolerance.calibration_noise if _draw(before) != _draw(now) else 0.0
+def _changes(before: Known, now: Known, tolerance: Tolerance) -> tuple[Change, ...]:
+    noise_db = tolerance.calibration_noise if redraw.is_redrawn(before.entry.origin, now.entry.origin) else 0.0
+    changes = list(_beyond_tolerance(before, now, tolerance, noise_db))
+    traded = redraw.traded(changes, before.entry, now.entry, noise_db)
+    return tuple(change.model_copy(update={"verdict": "traded"}) if change in traded else change for change in changes)
+
+
+def _beyond_tolerance(before: Known, now: Known, tolerance: Tolerance, noise_db: float) -> Iterator[Change]:
     for key, after in now.entry.figures.items():
         if (old := before.entry.figures.get(key)) is None:
             continue
@@ -106,12 +117,6 @@ def _changes(before: Known, now: Known, tolerance: Tolerance) -> Iterator[Change
         )
 
 
-def _draw(known: Known) -> tuple[object, ...]:
-    """What decides which samples calibrate."""
-    origin = known.entry.origin
-    return origin.calibration, origin.recipe.get("seed"), origin.recipe.get("max_samples")
-
-
 def _scores(known: Known, key: str) -> dict[str, float]:
     if known.evidence is None:
         return {}
@@ -120,7 +125,7 @@ def _scores(known: Known, key: str) -> dict[str, float]:
 
 
 def _less_accurate(changes: tuple[Change, ...]) -> bool:
-    return any(change.verdict == "worse" and change.figure not in ("npu_share", "segments") for change in changes)
+    return any(change.verdict == "worse" and change.figure not in (*_PLACEMENT, *redraw.COSTS) for change in changes)
 
 
 def _float_drift(before: Known, now: Known) -> float:

@@ -22,7 +22,8 @@ class Change(Strict):
     allowed: float
     # None for a figure that no choice of samples affects, or with no per-sample scores to test.
     p_value: float | None
-    verdict: Literal["worse", "better", "noise"]
+    # "traded" is worse, in exchange for a figure that is better: see `redraw.traded`.
+    verdict: Literal["worse", "better", "noise", "traded"]
 
     def __str__(self) -> str:
         before, after = shown(self.figure, self.before), shown(self.figure, self.after)

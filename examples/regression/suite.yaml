@@ -5,7 +5,8 @@ defaults:
   calib: samples/calib
   eval: samples/eval
   target: [bpu-x3, bpu-x5, qnn-htp, axera-m57]
-  precision: auto
+  task: classes
+  precision: int8
   effort: fast
   limits: {seconds: 600, memory_gb: 4}
 

@@ -16,7 +16,7 @@ def example(here, monkeypatch):
     pytest.importorskip("skimage")
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: here / "cache")
     folder = shutil.copytree(ROOT / "examples/regression", here / "example", ignore=shutil.ignore_patterns("samples"))
-    runpy.run_path(str(folder / "make_samples.py"), run_name="__main__")
+    runpy.run_path(str(folder / "make_samples.py"))
     return folder
 
 

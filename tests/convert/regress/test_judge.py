@@ -67,6 +67,21 @@ def test_a_change_too_small_for_the_table_is_still_spelled_out():
     )
 
 
+def test_with_another_draw_auto_may_trade_error_for_cost():
+    def passes(before, now, tolerance=None, **origin):
+        old, new = (dict(zip(("kl", "wide_share"), figures)) for figures in (before, now))
+        return judged(known(old), known(new, origin=origin), tolerance).passed
+
+    assert passes((0.012, 0), (0.004, 80), calibration="other")
+    assert passes((0.004, 80), (0.012, 0), calibration="other")
+    assert not passes((0.004, 80), (0.05, 0), calibration="other")
+    assert not passes((0.012, 0), (0.013, 80), calibration="other")
+    assert not passes((0.004, 80), (0.012, 80), calibration="other")
+    assert not passes((0.012, 0), (0.004, 80))
+    assert not passes((0.012, 0), (0.004, 80), calibration="other", source="2+b")
+    assert not passes((0.012, 0), (0.004, 80), Tolerance(calibration_noise=0), calibration="other")
+
+
 def test_without_the_sidecar_the_tolerance_alone_decides():
     noisy = with_sqnr(SQNR - 3 + 20 * (JITTER - JITTER.mean()), origin={"model": "other"})
     result = judged(Known(with_sqnr(SQNR).entry, None), noisy)

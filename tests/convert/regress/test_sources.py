@@ -62,7 +62,7 @@ def test_a_changed_byte_changes_its_part_of_the_origin_even_with_the_old_size_an
     stat, data = path.stat(), path.read_bytes()
     path.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    assert {key for key, _ in origin_of(project) if getattr(origin_of(project), key) != getattr(before, key)} == {part}
+    assert {key for key, value in origin_of(project) if value != getattr(before, key)} == {part}
 
 
 def test_a_renamed_class_folder_and_a_changed_parent_target_count(project):
