@@ -180,7 +180,7 @@ def _settings(decoder: Decoder, loaded: Loaded, given: bool) -> dict[str, Any]:
 
 def _source(decoder: Decoder, loaded: Loaded, given: bool) -> str:
     if not (decoder.used_steps or decoder.function):
-        return "none: the arrays are fed as they are"
+        return "--preprocess, which the arrays already had" if given else "none: the arrays are fed as they are"
     return "--preprocess" if given else loaded.metadata.source
 
 

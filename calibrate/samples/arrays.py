@@ -44,7 +44,15 @@ def array_source(path: Path, ports: Sequence[Port]) -> Source:
     labels: list[Label] | None = None
     if label_column and label_column.dtype.kind in "iuU" and label_column.shape in ((count,), (count, 1)):
         labels = label_column.load().ravel().tolist()
-    return Source(str(path), [f"{path}[{index}]" for index in range(count)], read, labels, rereadable=True, notes=notes)
+    return Source(
+        str(path),
+        [f"{path}[{index}]" for index in range(count)],
+        read,
+        labels,
+        batched=False,
+        rereadable=True,
+        notes=notes,
+    )
 
 
 def open_arrays(path: Path) -> dict[str, Stored]:

@@ -13,15 +13,18 @@ from targets.base.errors import InputError
 
 # Raises InputError where the model does not run on a feed. Also takes the name of the sample.
 Trial = Callable[[Mapping[str, Array], str], object]
+# From the shape of a sample to that of the input.
+Reading = Callable[[Shape], Shape]
 
 
 def settle(ports: Sequence[Port], items: Sequence[Item], trial: Trial | None) -> list[Port]:
     """The inputs that the samples fill, each with a type and a static shape."""
     first = items[0]
     used = [port for port in ports if port.name in first.summaries]
-    batched = trial is not None and any(port.shape is None for port in used) and _has_batch_axis(first, used, trial)
+    unranked = any(port.shape is None for port in used)
+    reading = _reading(first, used, trial) if trial and unranked else _as_row
     return [
-        replace(port, shape=_shape(port, items, batched), dtype=port.dtype or _dtype(first.summaries[port.name]))
+        replace(port, shape=_shape(port, items, reading), dtype=port.dtype or _dtype(first.summaries[port.name]))
         for port in used
     ]
 
@@ -32,31 +35,39 @@ def _dtype(summary: Summary) -> np.dtype[Any]:
     return np.dtype(np.float32 if summary.dtype.kind == "f" or summary.dtype == np.uint8 else np.int64)
 
 
-def _has_batch_axis(item: Item, ports: Sequence[Port], trial: Trial) -> bool:
-    """Only running the model tells whether 1x28x28 is one grey picture or a batch of one."""
-    arrays = {
-        port.name: item.load()[port.name].astype(port.dtype or _dtype(item.summaries[port.name])) for port in ports
-    }
-    if not all(array.ndim for array in arrays.values()):
-        return False
-    as_batch = {name: array[:1] for name, array in arrays.items()}
-    as_row = {name: array[None] for name, array in arrays.items()}
+def _as_row(shape: Shape) -> Shape:
+    return (1, *shape)
+
+
+def _as_batch(shape: Shape) -> Shape:
+    return (1, *shape[1:]) if shape else shape
+
+
+def _as_whole(shape: Shape) -> Shape:
+    return shape
+
+
+def _reading(item: Item, ports: Sequence[Port], trial: Trial) -> Reading:
+    """1x28x28 may be one grey picture, a batch of one, or a sequence: the likeliest that the model runs on."""
+    loaded = item.load()
+    arrays = {port.name: loaded[port.name].astype(port.dtype or _dtype(item.summaries[port.name])) for port in ports}
     looks_batched = all(array.ndim in (2, 4) and len(array) == 1 for array in arrays.values())
+    batched = looks_batched if item.batched is None else item.batched
     refusals = []
-    for batched in (looks_batched, not looks_batched):
+    for reading in (*((_as_batch, _as_row) if batched else (_as_row, _as_batch)), _as_whole):
         try:
-            trial(as_batch if batched else as_row, item.name)
+            trial({name: np.resize(array, reading(array.shape)) for name, array in arrays.items()}, item.name)
         except InputError as error:
             refusals.append(error)
         else:
-            return batched
+            return reading
     raise refusals[0]
 
 
-def _shape(port: Port, items: Sequence[Item], batched: bool) -> Shape:
+def _shape(port: Port, items: Sequence[Item], reading: Reading) -> Shape:
     if port.shape is not None and port.is_static:
         return tuple(size or 0 for size in port.shape)
-    seen = {_as_input(item.summaries[port.name].shape, port, batched): item for item in items}
+    seen = {_as_input(item.summaries[port.name].shape, port, reading): item for item in items}
     if len(seen) > 1:
         (one, first), (other, second) = list(seen.items())[:2]
         largest = ",".join(str(max(sizes)) for sizes in zip(*seen))
@@ -70,13 +81,13 @@ def _shape(port: Port, items: Sequence[Item], batched: bool) -> Shape:
     return tuple(fixed or size for fixed, size in zip(port.shape or shape, shape))
 
 
-def _as_input(shape: Shape, port: Port, batched: bool) -> Shape:
+def _as_input(shape: Shape, port: Port, reading: Reading) -> Shape:
     """A sample's shape with a batch axis. An open batch size becomes 1."""
     if port.shape is None:
-        return (1, *shape[1:]) if batched else (1, *shape)
+        return reading(shape)
     if len(shape) == len(port.shape) - 1:
-        return (1, *shape)
-    return (1, *shape[1:]) if len(shape) == len(port.shape) and port.shape[0] is None else shape
+        return _as_row(shape)
+    return _as_batch(shape) if len(shape) == len(port.shape) and port.shape[0] is None else shape
 
 
 def _squeezed(shape: Sequence[int]) -> Shape:

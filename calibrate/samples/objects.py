@@ -34,7 +34,14 @@ def object_source(data: Any, ports: Sequence[Port], most: int, where: str) -> So
         raise InputError(f"{where} holds no samples.")
     names = [f"{where}[{place}]" for place in places]
     return Source(
-        where, names, lambda index: readers[index](), labels, rereadable=True, total=total or 0, places=places
+        where,
+        names,
+        lambda index: readers[index](),
+        labels,
+        batched=_batched(data),
+        rereadable=True,
+        total=total or 0,
+        places=places,
     )
 
 
@@ -42,8 +49,7 @@ def _items(data: Any, most: int) -> tuple[Iterable[tuple[int, Any]], int | None]
     """Up to `most` items with their places, and how many there are in all where that is known."""
     torch_data = sys.modules.get("torch.utils.data")
     streamed = torch_data.IterableDataset if torch_data else ()
-    is_loader = torch_data is not None and isinstance(data, torch_data.DataLoader)
-    if is_loader and data.batch_size and not isinstance(data.dataset, streamed):
+    if _is_loader(data) and data.batch_size and not isinstance(data.dataset, streamed):
         order = sorted(set(data.sampler))  # the same samples, however the loader shuffles
         chosen = (order[place] for place in spread(len(order), most))
         return ((index, data.collate_fn([data.dataset[index]])) for index in chosen), len(order)
@@ -59,6 +65,18 @@ def _items(data: Any, most: int) -> tuple[Iterable[tuple[int, Any]], int | None]
     if not isinstance(data, Iterable):
         raise InputError(f"a {type(data).__name__} is not a path, an array, a dataset or an iterable of samples.")
     return enumerate(itertools.islice(data, most)), None
+
+
+def _is_loader(data: Any) -> bool:
+    torch_data = sys.modules.get("torch.utils.data")
+    return torch_data is not None and isinstance(data, torch_data.DataLoader)
+
+
+def _batched(data: Any) -> bool | None:
+    """A list or a generator may hold samples or batches."""
+    if _is_loader(data):
+        return data.batch_sampler is not None or None
+    return None if isinstance(data, list) or not hasattr(data, "__getitem__") else False
 
 
 def _outline(part: Any) -> int | None:

@@ -38,11 +38,13 @@ class Item:
     # By input. Equal for two items that hold the same data.
     summaries: Mapping[str, Summary]
     load: Callable[[], Mapping[str, Array]]
+    batched: bool | None
 
 
 def scan(source: Source, decoder: Decoder, most: int, progress: Progress) -> list[Item]:
     """What is costly to decode is kept in a temporary file, so that no later pass decodes it again."""
     spool = None if source.rereadable and not decoder.function else Spool.temporary()
+    batched = None if decoder.function else source.batched
 
     def decode(index: int) -> Mapping[str, Array]:
         return decoder.decode(source.read(index))
@@ -56,7 +58,8 @@ def scan(source: Source, decoder: Decoder, most: int, progress: Progress) -> lis
         except OSError as error:
             raise InputError(f"Cannot read {source.names[index]}: {error.strerror}.") from error
         load = spool.keep(arrays) if spool else functools.partial(decode, index)
-        return Item(source.names[index], source.labels[index] if source.labels else None, summaries, load)
+        label = source.labels[index] if source.labels else None
+        return Item(source.names[index], label, summaries, load, True if decoder.used_steps else batched)
 
     chosen = spread(len(source), most)
     workers = 1 if decoder.function else None  # in order, in case the user's function draws random numbers

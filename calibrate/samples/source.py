@@ -22,6 +22,8 @@ class Source:
     labels_are_folders: bool = False
     # Why the labels that came with the samples could not be read.
     label_fault: str | None = None
+    # Whether the items' arrays start with a batch axis, where the form of the source says.
+    batched: bool | None = None
     # Whether reading an item again costs no more than reading a copy of it.
     rereadable: bool = False
     # Where only some of the items were kept: how many there were, and the place of each kept one among them.

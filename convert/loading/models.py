@@ -23,18 +23,31 @@ def open_model(model: Any, arch: str | None, arch_args: Mapping[str, Any] | None
     if not isinstance(model, str | os.PathLike):
         return _pytorch().from_object(model, arch, arch_args or {})
     path = Path(model).expanduser()
-    if (named := _BY_NAME.fullmatch(str(model))) and not os.path.lexists(path):
-        return _pytorch().from_library(named[1].lower(), named[2].strip(), arch_args or {})
-    if os.path.isdir(path):  # noqa: PTH112 (unlike Path.is_dir, it does not raise)
-        if not (path / "config.json").is_file():
-            raise InputError(f"{path} is a folder without a config.json. Name the model file in it.")
-        return _pytorch().from_library("hf", str(path), arch_args or {})
+    if (named := _library_name(str(model), path)) is not None:
+        _refuse_arch(model, arch)
+        return _pytorch().from_library(*named, arch_args or {})
     kind = format_of(path)
-    if arch and kind in ("onnx", "torchscript", "exported"):
-        raise InputError(f"{path} holds its own architecture, so --arch does not apply. Leave it out.")
+    if kind in ("onnx", "torchscript", "exported"):
+        _refuse_arch(path, arch or arch_args)
     if kind == "onnx":
         return OnnxModel(read_onnx(path), path.stem, str(path))
     return _pytorch().from_file(path, kind, arch, arch_args or {}, trust_pickle)
+
+
+def _library_name(given: str, path: Path) -> tuple[str, str] | None:
+    """The library that loads this model and what it calls it. None for a file."""
+    if (named := _BY_NAME.fullmatch(given)) and not os.path.lexists(path):
+        return named[1].lower(), named[2].strip()
+    if not os.path.isdir(path):  # noqa: PTH112 - Path raises on a long name
+        return None
+    if not (path / "config.json").is_file():
+        raise InputError(f"{path} is a folder without a config.json. Name the model file in it.")
+    return "hf", str(path)
+
+
+def _refuse_arch(model: object, arch: object) -> None:
+    if arch:
+        raise InputError(f"{model} has its own architecture. Leave out --arch and its arguments.")
 
 
 def _pytorch() -> Any:

@@ -21,6 +21,8 @@ _TRAINING_STATE = ("optim", "sched", "scaler", "rng", "loss", "criterion", "call
 _WRAPPERS = frozenset({"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"})
 _COUNTERS = ("num_batches_tracked", "n_averaged")
 _DEEPEST = 3
+# A weight and a bias each for the head and two auxiliary ones.
+_MOST_HEAD_TENSORS = 6
 
 
 def find_weights(content: Any, where: str) -> tuple[torch.nn.Module | State, str]:
@@ -74,15 +76,12 @@ def aligned(state: State, wanted: Mapping[str, Any]) -> tuple[dict[str, torch.Te
 
 def misfits(state: State, wanted: State) -> tuple[list[str], list[str], list[str]]:
     """The names that are missing, that are left over, and that have another shape."""
-    present = {id_ for key, value in wanted.items() if key in state and (id_ := value.data_ptr())}
-    missing = [key for key, value in wanted.items() if key not in state and value.data_ptr() not in present]  # tied
+    # A tied weight may be saved under one of its names only. Tensors without storage all lie at 0.
+    filled = {value.data_ptr() for key, value in wanted.items() if key in state} - {0}
+    missing = [key for key, value in wanted.items() if key not in state and value.data_ptr() not in filled]
     extra = [key for key in state if key not in wanted]
-    reshaped = [key for key in wanted if key in state and state[key].shape != wanted[key].shape]
-    return (
-        [key for key in missing if not key.endswith(_COUNTERS)],
-        [k for k in extra if not k.endswith(_COUNTERS)],
-        reshaped,
-    )
+    missing, extra = ([key for key in keys if not key.endswith(_COUNTERS)] for keys in (missing, extra))
+    return missing, extra, [key for key in wanted if key in state and state[key].shape != wanted[key].shape]
 
 
 def tensors_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
@@ -94,7 +93,11 @@ def head_size(state: State, wanted: State) -> int | None:
     missing, extra, reshaped = misfits(state, wanted)
     sizes = {state[key].shape[:1] for key in reshaped}
     only_rows = all(state[key].shape[1:] == wanted[key].shape[1:] and state[key].ndim for key in reshaped)
-    return sizes.pop()[0] if len(sizes) == 1 and only_rows and len(reshaped) <= 6 and not missing + extra else None
+    return (
+        sizes.pop()[0]
+        if len(sizes) == 1 and only_rows and len(reshaped) <= _MOST_HEAD_TENSORS and not missing + extra
+        else None
+    )
 
 
 def load_strictly(module: torch.nn.Module, state: State, where: str, arch: str) -> list[str]:

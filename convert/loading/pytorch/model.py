@@ -19,13 +19,11 @@ from convert.loading.pytorch.exporters import DataDependent, capture, trace
 from convert.loading.pytorch.quiet import quiet
 from convert.loading.pytorch.recorded_mode import require_evaluation
 from convert.loading.pytorch.signature import Flat, ports_of
-from convert.loading.pytorch.working_copy import for_inference
+from convert.loading.pytorch.working_copy import for_inference, is_large
 from targets.base.encoding import Array
 from targets.base.errors import InputError
 from targets.base.runtime import Feed
 
-# The tracer holds several copies of the weights, and cannot pass 2 GB.
-_LARGEST_TRACED = 1 << 29
 # In a graph that quantizes, a difference in the last bit can move a value by a whole step.
 _LEAST_QUANTIZED_SQNR_DB = 20.0
 
@@ -82,8 +80,8 @@ class TorchModel:
             return (trace,)
         if isinstance(self._module, torch.fx.GraphModule):
             return (capture, trace)
-        large = sum(parameter.nbytes for parameter in self._module.parameters()) > _LARGEST_TRACED
-        return (capture,) if large else (trace, capture)
+        # The tracer holds several copies of the weights, and cannot pass 2 GB.
+        return (capture,) if is_large(self._module) else (trace, capture)
 
     def _export(self, flat: Flat, feeds: Samples, expected: Sequence[Feed]) -> tuple[ir.Model, float]:
         """With the first exporter whose graph computes what PyTorch does."""

@@ -1,18 +1,39 @@
 """Programs from `torch.export`, as modules."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import onnx_ir as ir
 import torch
 
-from convert.loading.pytorch.model import TorchModel
+from convert.loading.pytorch.exporters import capture
+from convert.loading.pytorch.model import Exporter, TorchModel
 from convert.loading.pytorch.recorded_mode import require_evaluation
-from convert.loading.pytorch.signature import ports_of_program
+from convert.loading.pytorch.signature import Flat, ports_of_program
 from convert.loading.pytorch.working_copy import working_copy
+from targets.base.graph import MODULE_KEY
 
 
 def from_program(program: torch.export.ExportedProgram, name: str) -> TorchModel:
     require_evaluation(program, name)
-    return TorchModel(_Unflattened(program), name, ports=ports_of_program(program))
+    return _Program(_Unflattened(program), name, ports=ports_of_program(program))
+
+
+class _Program(TorchModel):
+    def _exporters(self) -> Sequence[Exporter]:
+        return (_capture_with_paths,)
+
+
+def _capture_with_paths(flat: Flat, example: Sequence[torch.Tensor]) -> ir.Model:
+    """The program runs as one module. Its layers can still be told by the names of their weights."""
+    model = capture(flat, example)
+    for node in model.graph.all_nodes():
+        node.metadata_props.pop(MODULE_KEY, None)
+        names = (value.name or "" for value in node.inputs if value is not None and value.is_initializer())
+        paths = (name.removeprefix("program.").rpartition(".")[0] for name in names if name.startswith("program."))
+        if path := next(paths, None):
+            node.metadata_props[MODULE_KEY] = path
+    return model
 
 
 class _Unflattened(torch.nn.Module):
@@ -26,9 +47,6 @@ class _Unflattened(torch.nn.Module):
         self._constants = {place: value for place, value in enumerate(names) if not isinstance(value, str)}
         for part in self.modules():
             part.training = False
-
-    def train(self, mode: bool = True) -> "_Unflattened":
-        return self
 
     def forward(self, *tensors: torch.Tensor) -> Any:
         leaves: list[Any] = list(tensors)

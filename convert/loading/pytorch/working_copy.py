@@ -8,6 +8,13 @@ import torch
 from calibrate.samples.user_code import describe
 from targets.base.errors import InputError
 
+_LARGE_BYTES = 1 << 29
+
+
+def is_large(module: torch.nn.Module) -> bool:
+    parameters = (parameter for parameter in module.parameters() if not torch.nn.parameter.is_lazy(parameter))
+    return sum(parameter.nbytes for parameter in parameters) > _LARGE_BYTES
+
 
 def unwrapped(module: torch.nn.Module) -> torch.nn.Module:
     if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
@@ -16,13 +23,16 @@ def unwrapped(module: torch.nn.Module) -> torch.nn.Module:
 
 
 def working_copy(module: torch.nn.Module) -> torch.nn.Module:
-    """Shares the memory of float32 parameters, which may be gigabytes. Buffers are copied: a forward may write them."""
+    """A forward may write to its tensors, so they are copied. Only a large model shares its parameters' memory."""
     memo: dict[int, Any] = {}
     if not isinstance(module, torch.jit.ScriptModule):
+        shared = is_large(module)
         for parameter in module.parameters():
             if parameter.is_meta or torch.nn.parameter.is_lazy(parameter):
                 raise InputError("The model has parameters without values. Load its weights first.")
-            memo[id(parameter)] = torch.nn.Parameter(parameter.detach(), requires_grad=False)
+            memo[id(parameter)] = torch.nn.Parameter(
+                parameter.detach() if shared else parameter.detach().clone(), False
+            )
         for part in module.modules():  # weight normalization leaves computed tensors, which refuse to be copied
             memo |= {id(value): value.detach() for value in vars(part).values() if isinstance(value, torch.Tensor)}
     try:

@@ -82,6 +82,17 @@ def test_the_batch_axis_is_found_by_running_the_model(data):
     assert prepare(nn.Conv2d(1, 2, 3), data).input_shape == {"input": [1, 1, 8, 8]}
 
 
+def test_layers_that_also_run_without_a_batch_axis_get_exactly_one():
+    assert prepare(nn.Conv1d(1, 2, 3), X[:, :1, 0]).input_shape == {"input": [1, 1, 8]}
+    loader = torch.utils.data.DataLoader(X[:, 0], batch_size=2)
+    assert prepare(nn.Linear(8, 2), loader).input_shape == {"input": [1, 8, 8]}
+
+
+def test_a_recurrent_state_has_no_batch_axis_in_front():
+    data = {"input": X[:, :, :1], "hx": np.zeros((6, 2, 1, 4))}
+    assert prepare(nn.GRU(8, 4, 2), data).input_shape == {"input": [3, 1, 8], "hx": [2, 1, 4]}
+
+
 def branch(x):
     if x.sum() > 0:
         return x

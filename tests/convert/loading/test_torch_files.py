@@ -10,6 +10,7 @@ from torch import nn
 
 from convert.inputs import load_reference, prepare
 from targets.base.errors import InputError
+from targets.base.graph import modules
 from targets.base.runtime import Session
 from tests.calibrate.samples.helpers import save_picture
 
@@ -57,7 +58,9 @@ WHOLE = {
 @pytest.mark.parametrize("form", WHOLE)
 def test_whole_models_are_told_apart_by_content(tmp_path, net, form):
     WHOLE[form](net, tmp_path / "m.bin")
-    assert_computes(prepare(tmp_path / "m.bin", X), net)
+    inputs = prepare(tmp_path / "m.bin", X)
+    assert_computes(inputs, net)
+    assert next(modules(node) for node in inputs.reference.graph if node.op_type == "Conv") in (["0"], ["1"])
 
 
 def prefixed(state, prefix):
