@@ -46,8 +46,8 @@ class PlacementView:
     strip: Chart
     # The colour class, its meaning, and how many nodes have it.
     legend: list[tuple[str, str, int]]
-    # The nodes off the NPU, by op and reason.
-    fallbacks: dict[tuple[str, str], list["NodeRow"]]
+    # The nodes off the NPU, by reason.
+    fallbacks: dict[str, list["NodeRow"]]
 
 
 def interval(score: Score) -> str:
@@ -75,7 +75,7 @@ def placement_view(placement: "PlacementReport") -> PlacementView:
     fallbacks = defaultdict(list)
     for node in placement.nodes:
         if node.place == "cpu":
-            fallbacks[node.op, node.reason].append(node)
+            fallbacks[node.reason].append(node)
     legend = [(tone, meaning, counts[tone]) for tone, meaning in _TONES.items() if counts[tone]]
     return PlacementView(plots.placement_strip(placement.nodes), legend, dict(fallbacks))
 
