@@ -62,7 +62,7 @@ def accumulated_line(layers: Sequence[Layer]) -> Chart | None:
     ]
     if not traced:
         return None
-    y = Axis.linear([0, *(max(db, -20) for _, db, _ in traced)], "SQNR so far, in dB (higher is better)")
+    y = Axis.linear([0, *(max(db, 0) for _, db, _ in traced)], "SQNR so far, in dB (higher is better)")
     chart = Chart("The error accumulated along the graph", _order_axis(len(layers), "layer"), y)
     chart.line([(x, db) for x, db, _ in traced], "series")
     for x, db, layer in traced if len(traced) <= _MOST_DOTS else ():
