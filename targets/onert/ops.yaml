@@ -73,7 +73,9 @@ ops:
   Sub: {needs: [SUB], plain: true, limits: [*no_bytes]}
   Mul: {needs: [MUL], plain: true, limits: [*no_bytes]}
   Div: {needs: [DIV]}
-  Pow: {needs: [POW]}
+  Pow:
+    needs: [POW]
+    limits: [{of: plain_types, one_of: [], message: onert raises only floats to a power, source: compiler}]
   Max: {needs: [MAXIMUM], tied: true, limits: [&two_operands {of: input_count, min: 2, max: 2}]}
   Min: {needs: [MINIMUM], tied: true, limits: [*two_operands]}
   Abs: {needs: [ABS]}

@@ -144,6 +144,7 @@ def common_edges(target):
 def test_each_limit_of_cpu_has_a_case_on_either_side():
     target = load_target("onert-cpu")
     own = [
+        Edge(one_op("Pow", MAP, 2), on_integers("Pow", ir.DataType.INT32), "fp32"),
         changed("Elu", MAP, alpha=0.5, type="fp32"),
         Edge(resize(sampling="align_corners"), resize(sampling="half_pixel"), "int8"),
         changed("DepthToSpace", MAP, inside={"blocksize": 2}, mode="CRD", type="int8"),
