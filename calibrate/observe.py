@@ -89,7 +89,7 @@ def _observe(
     probes = _add_probes(probed.graph, axes, picks)
     found = {p.tensor: Statistics.empty(p.axis, p.shape[p.axis] if p.shape else 1) for p in probes}
     spoilt: set[str] = set()
-    results = iter(progress(run_samples(Session(probed, optimized=True), samples), "calibrate", len(samples)))
+    results = iter(progress(run_samples(Session(probed, optimized=True), samples), "measuring ranges", len(samples)))
     while chunk := list(itertools.islice(results, _SAMPLES_AT_ONCE if summarize else 1)):
         for probe in probes:
             columns = [[result[name] for result in chunk] for name in probe.outputs]
@@ -100,10 +100,10 @@ def _observe(
 
 def _record(statistics: Statistics, probe: _Probe, columns: list[list[Array]]) -> bool:
     if len(columns) == 1:
-        channels = len(statistics.channel_sum)
-        rows = [np.moveaxis(each, probe.axis, -1) if probe.shape else each for each in columns[0] if each.size]
-        if rows:
-            statistics.add_whole(np.concatenate([each.reshape(-1, channels) for each in rows]))
+        for _, alike in itertools.groupby((each for each in columns[0] if each.size), np.shape):
+            values = np.stack(list(alike))
+            values = np.moveaxis(values, probe.axis + 1, -1) if probe.shape else values
+            statistics.add_whole(values.reshape(len(values), -1, len(statistics.channel_sum)))
         return True
     lows, highs, sums, picks = map(np.stack, columns)
     if not is_finite(sums).all():

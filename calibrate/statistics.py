@@ -21,6 +21,9 @@ class Statistics:
     channel_low: Array
     channel_high: Array
     channel_sum: Array
+    # The sum, over the samples, of the square of the channel's largest magnitude in each.
+    channel_peak_power: Array
+    samples: int = 0
     # Per channel.
     count: int = 0
     non_finite: int = 0
@@ -28,15 +31,15 @@ class Statistics:
 
     @classmethod
     def empty(cls, channel_axis: int, channels: int) -> "Statistics":
-        return cls(channel_axis, np.full(channels, np.inf), np.full(channels, -np.inf), np.zeros(channels))
+        return cls(channel_axis, np.full(channels, np.inf), np.full(channels, -np.inf), *np.zeros((2, channels)))
 
     def add_whole(self, values: Array) -> None:
-        """Take every value of an array of shape (rows, channels)."""
+        """Take every value of an array of shape (samples, rows, channels)."""
         finite = is_finite(values)
         self.non_finite += values.size - int(finite.sum())
         self.histogram.add(values[finite])
-        lows, highs = values.min(0, initial=np.inf, where=finite), values.max(0, initial=-np.inf, where=finite)
-        self._add_channels(lows, highs, values.sum(0, np.float64, where=finite), len(values))
+        lows, highs = values.min(1, initial=np.inf, where=finite), values.max(1, initial=-np.inf, where=finite)
+        self._add_channels(lows, highs, values.sum(1, np.float64, where=finite), values.shape[0] * values.shape[1])
 
     def add_summary(self, lows: Array, highs: Array, sums: Array, picks: Array, stride: int, count: int) -> None:
         """Take each sample's extremes and sums by channel, and every `stride`th of its values.
@@ -45,12 +48,15 @@ class Statistics:
         """
         self.histogram.add(picks, stride)
         self.histogram.add(np.concatenate([lows, highs]))
-        self._add_channels(lows.min(0), highs.max(0), sums.sum(0, np.float64), count)
+        self._add_channels(lows, highs, sums, count)
 
     def _add_channels(self, lows: Array, highs: Array, sums: Array, count: int) -> None:
-        self.channel_low = np.minimum(self.channel_low, lows)
-        self.channel_high = np.maximum(self.channel_high, highs)
-        self.channel_sum = self.channel_sum + sums
+        self.channel_low = np.minimum(self.channel_low, lows.min(0))
+        self.channel_high = np.maximum(self.channel_high, highs.max(0))
+        self.channel_sum = self.channel_sum + sums.sum(0, np.float64)
+        peaks = np.maximum(np.maximum(-lows, highs), 0)
+        self.channel_peak_power = self.channel_peak_power + np.square(peaks, dtype=np.float64).sum(0)
+        self.samples += len(lows)
         self.count += count
 
     def floored(self, lowest: float) -> "Statistics":
@@ -69,6 +75,13 @@ class Statistics:
     @property
     def channel_mean(self) -> Array:
         return self.channel_sum / max(self.count, 1)
+
+    @property
+    def channel_rarity(self) -> Array:
+        """A channel's largest magnitude over that of a typical sample. The higher, the less is known of its range."""
+        typical = np.sqrt(self.channel_peak_power / max(self.samples, 1))
+        peaks = np.maximum(-self.channel_low, self.channel_high)
+        return np.asarray(np.divide(peaks, typical, out=np.full(peaks.shape, self.samples**0.5), where=typical > 0))
 
     def values(self) -> Array:
         """What each bin stands for, ascending."""

@@ -75,6 +75,7 @@ def quantize(calibration: Calibration, request: Request, progress: Progress = si
         candidate.plan,
         tensor_noise(candidate, found.damage_unit),
         calibration.objective.unit,
+        not survey.uses_gradients,
         found.curve,
         found.widened,
         *wide_shares(candidate.tuned.graph, candidate.plan),
@@ -91,27 +92,20 @@ def _search(calibration: Calibration, request: Request, progress: Progress) -> F
 
 def _require_placeable(calibration: Calibration, survey: Survey, request: Request) -> Resolved:
     placed, resolved = _place(calibration.body.model, survey.model, survey.rewrites, request)
-    off_npu = [f"{name}: {each.reason}" for name, each in placed.nodes.items() if each.place == "cpu"]
     if placed.refusals:
-        raise _refusal(f"{request.target.name} cannot run this model", placed.refusals)
-    if request.strict and off_npu:
-        raise _refusal("--strict allows no fallback off the NPU", off_npu)
+        shown = "".join(f"\n  {line}" for line in placed.refusals[:_MOST_REFUSALS_SHOWN])
+        raise UnsupportedError(
+            f"{request.target.name} cannot run this model, because of {len(placed.refusals)} node(s):{shown}\n"
+            "Change these layers, or cut the graph before them with --outputs. `convert check` lists every node."
+        )
     return resolved
-
-
-def _refusal(headline: str, lines: Sequence[str]) -> UnsupportedError:
-    shown = "".join(f"\n  {line}" for line in lines[:_MOST_REFUSALS_SHOWN])
-    return UnsupportedError(
-        f"{headline}, because of {len(lines)} node(s):{shown}\n"
-        "Change these layers, or cut the graph before them with --outputs. `convert check` lists every node."
-    )
 
 
 def _place(
     model: ir.Model, lowered: ir.Model, rewrites: Sequence[Applied], request: Request
 ) -> tuple[Placed, Resolved]:
     target = request.target
-    resolved = resolve(request.overrides, target, model.graph, lowered.graph)
+    resolved = resolve(request.overrides, target, model.graph, lowered.graph, request.precision)
     nodes = placement.place(target, lowered.graph, target.activation_type(request.precision), resolved.placements)
     return _placed(target, lowered, rewrites, nodes), resolved
 

@@ -54,7 +54,7 @@ class Calibration:
 
     @functools.cached_property
     def _examples(self) -> list[Feed]:
-        return list(run_samples(Session(self.model), self.samples[:EXAMPLES_WANTED]))
+        return list(run_samples(Session(self.model), self.tuning[:EXAMPLES_WANTED]))
 
     @functools.cached_property
     def kinds(self) -> dict[str, OutputKind]:
@@ -68,12 +68,17 @@ class Calibration:
     def objective(self) -> Objective:
         if self.body.post is None:
             return Objective.of(self.kinds, self._examples)
-        examples = list(run_samples(Session(self.body.model), self.samples[:EXAMPLES_WANTED]))
+        examples = list(run_samples(Session(self.body.model), self.tuning[:EXAMPLES_WANTED]))
         return Objective.of({name: self.kinds.get(name, OutputKind("regression")) for name in examples[0]}, examples)
 
     @functools.cached_property
     def judge(self) -> Judge:
         return Judge(self.body.model, self.objective, self.held_back)
+
+    @functools.cached_property
+    def judge_of_untuned(self) -> Judge:
+        """Where no weights are tuned, no samples need holding back, and more of them give a steadier figure."""
+        return Judge(self.body.model, self.objective, self.tuning[:_MOST_HELD_BACK])
 
     def observe_all(self) -> None:
         """Measure now what every target will need."""

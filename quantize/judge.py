@@ -7,7 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from calibrate.metrics.basic import kl_divergence
-from calibrate.metrics.kinds import MOST_KL
+from calibrate.metrics.kinds import MOST_KL, OutputKind
 from calibrate.runner import run_samples
 from quantize.objective import MOST_NOISE, Objective
 from quantize.request import Budget
@@ -17,6 +17,8 @@ from targets.base.runtime import Feed, Session
 # A few dozen samples cannot show a disagreement of 1%, but KL can: across classifiers, the share of top-1 choices
 # that change is at most about this times the root of KL, and at most half of those changes lose a right answer.
 _FLIPS_PER_ROOT_KL = 0.5
+# The next token is far more often a near tie: this much of the KL keeps about 98% of the choices.
+_TOKEN_STRICTNESS = 0.02
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,16 @@ class Judge:
 
     def allowed_error(self, budget: Budget) -> float | None:
         """The budget in the objective's unit, where it can be put that way."""
-        kl, noise = _allowed(budget, is_scores=self.objective.unit == "kl")
-        return kl if self.objective.unit == "kl" else noise
+        kinds = sorted(
+            (self.objective.kinds[name] for name in self.objective.powers), key=lambda kind: not kind.is_scores
+        )
+        return _allowed(budget, kinds[0])[not kinds[0].is_scores] if kinds else None
 
     def _excess(self, name: str, actual: Sequence[Feed], budget: Budget) -> float:
         kind = self.objective.kinds[name]
         pairs = [(want[name], got[name]) for want, got in zip(self._expected, actual)]
         pairs = [(want, got) for want, got in pairs if want.shape == got.shape and want.size]
-        most_kl, most_noise = _allowed(budget, kind.is_scores)
+        most_kl, most_noise = _allowed(budget, kind)
         excesses = [0.0]
         if most_kl is not None and pairs:
             kl = np.mean([kl_divergence(kind.logits(want), kind.logits(got)).mean() for want, got in pairs])
@@ -68,12 +72,13 @@ class Judge:
         return float(max(excesses))
 
 
-def _allowed(budget: Budget, is_scores: bool) -> tuple[float | None, float | None]:
+def _allowed(budget: Budget, kind: OutputKind) -> tuple[float | None, float | None]:
     """The most KL and the most noise over signal for one output. The user's gates replace the defaults."""
     flips = [] if budget.min_agreement is None else [1 - budget.min_agreement / 100]
     flips += [] if budget.max_drop is None else [2 * budget.max_drop / 100]
     kl = max(min(flips) / _FLIPS_PER_ROOT_KL, 1e-4) ** 2 if flips else None
     noise = None if budget.min_sqnr is None else 10 ** (-budget.min_sqnr / 10)
-    if is_scores:
-        return (MOST_KL if kl is None and noise is None else kl), noise
+    if kind.is_scores:
+        kl = MOST_KL if kl is None and noise is None else kl
+        return (kl * _TOKEN_STRICTNESS if kl is not None and kind.task == "tokens" else kl), noise
     return None, noise or MOST_NOISE * (1.0 if kl is None else min(kl / MOST_KL, 1.0))

@@ -11,7 +11,7 @@ from targets.base.runtime import Feed
 
 MOST_NOISE = 10 ** (-LEAST_SQNR_DB / 10)
 # Class scores also count a little as plain numbers, so that KL is not bought by distorting the low ones.
-_SCORES_AS_NUMBERS = 0.01
+_SCORES_AS_NUMBERS = 0.1
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,8 @@ class Quantized:
     noise: tuple[TensorNoise, ...]
     # "kl" for class scores, else "noise": the ratio of noise to signal power.
     error_unit: str
+    # The damage in `noise` is then each tensor's own noise, not its effect on the output.
+    damage_is_local: bool
     curve: tuple[CurvePoint, ...]
     # Nodes that `auto` moved to 16 bits.
     widened: tuple[str, ...]

@@ -23,10 +23,11 @@ from targets.base.types import BITS, is_fixed_point
 # On fresh samples the error is larger than gradients predict, and a few held-back ones tend to understate it too.
 _ESTIMATE_MARGIN = 1.3
 _MEASURED_MARGIN = 1.25
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 3
 _MOST_CURVE_POINTS = 40
 _FEWEST_LOCAL_SAMPLES = 32
 _FEW_LAYERS = 0.25
+_LARGE_GAIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,17 @@ def _tune(draft: Draft, earlier: Candidate | None = None) -> Candidate:
     if earlier is not None:
         changed = _near_changes(draft, earlier.draft)
         few = [each for each in layers if each.node in changed or each.node.name not in earlier.fits]
-        if len(few) <= _FEW_LAYERS * len(layers):
+        # Every later layer was fitted to make up for the error before it, and is misfitted once most of that is gone.
+        if len(few) <= _FEW_LAYERS * len(layers) and _damage(draft) >= _damage(earlier.draft) / _LARGE_GAIN:
             kept = {name_of(each.node): earlier.fits[name_of(each.node)] for each in layers if each not in few}
             return Candidate(
                 draft, kept | refit(draft, few, kept, samples[: max(len(samples) // 3, _FEWEST_LOCAL_SAMPLES)])
             )
     return Candidate(draft, refit(draft, layers, {}, samples))
+
+
+def _damage(draft: Draft) -> float:
+    return sum(group_damage(draft, group) for group in draft.layout.groups)
 
 
 def _near_changes(draft: Draft, earlier: Draft) -> set[ir.Node]:
@@ -116,35 +122,43 @@ def _finish_tuning(found: Found, request: Request) -> Found:
 
 
 def _widen(narrow: Draft, request: Request) -> Found:
-    survey, judge = narrow.survey, narrow.survey.calibration.judge
+    survey, calibration = narrow.survey, narrow.survey.calibration
+    judge = calibration.judge if survey.uses_gradients else calibration.judge_of_untuned
     steps = _steps(narrow, request)
     allowed = judge.allowed_error(request.budget) if survey.uses_gradients else None
-    count = 0 if allowed is None else _first_within(steps, allowed / K("em", _ESTIMATE_MARGIN), 0)
+    count: int | None = 0 if allowed is None else _first_within(steps, allowed / K("em", _ESTIMATE_MARGIN), 0)
     tried: dict[int, tuple[Candidate, Verdict]] = {}
     candidate = None
-    for round_ in range(1, _MOST_ROUNDS + 1):
-        draft = Draft(survey, _widened(narrow, steps[: count + 1], request)) if count else narrow
-        candidate = _tune(draft, candidate)
-        verdict = judge.measure(candidate.model, request.budget)
-        tried[count] = candidate, verdict
-        if verdict.excess <= 1 or count == len(steps) - 1:
-            break
-        wanted = 0.0 if round_ == _MOST_ROUNDS - 1 else steps[count].error / verdict.excess / _MEASURED_MARGIN**round_
-        count = _first_within(steps, wanted, count + 1)
-    notes: tuple[str, ...] = ()
-    if verdict.excess > 1:
-        # Out of reach: more bits are then only worth their cost while they still buy something.
-        count = min(
-            each
-            for each in tried
-            if tried[each][1].excess <= _MEASURED_MARGIN * min(v.excess for _, v in tried.values())
+    while count is not None:
+        candidate = _tune(Draft(survey, _widened(narrow, steps[: count + 1], request)) if count else narrow, candidate)
+        tried[count] = candidate, judge.measure(candidate.model, request.budget)
+        count = _next_count(
+            steps, {each: tried[each][1].excess for each in tried}, steps_back=not survey.uses_gradients
         )
-        notes = (
-            "No mix of this target's types met the budget on the calibration samples; this is the best trade found.",
-        )
+    # Where the budget is out of reach, more bits are worth their cost only while they still buy something.
+    least = min(verdict.excess for _, verdict in tried.values())
+    count = min(each for each in tried if tried[each][1].excess <= (1 if least <= 1 else _MEASURED_MARGIN * least))
+    notes = (
+        ()
+        if least <= 1
+        else ("No mix of this target's types met the budget in calibration; this is the best trade found.",)
+    )
     unit = 1.0 if survey.uses_gradients or not steps[0].error else tried[min(tried)][1].error / steps[min(tried)].error
     widened = tuple(dict.fromkeys(name for step in steps[: count + 1] for name in step.nodes))
     return Found(tried[count][0], _curve(steps, tried, count, unit), widened, notes, unit)
+
+
+def _next_count(steps: Sequence[Step], excesses: Mapping[int, float], *, steps_back: bool) -> int | None:
+    """How many steps to try next. A rough ranking overshoots, so with `steps_back` a success is bisected."""
+    failed = max((count for count, excess in excesses.items() if excess > 1), default=-1)
+    passed = min((count for count, excess in excesses.items() if excess <= 1), default=None)
+    if passed is not None:
+        is_close = passed - failed <= max(len(steps) // 16, 1)
+        return (failed + passed) // 2 if steps_back and not is_close and len(excesses) < 2 * _MOST_ROUNDS else None
+    if failed == len(steps) - 1:
+        return None
+    wanted = steps[failed].error / excesses[failed] / _MEASURED_MARGIN ** len(excesses) ** 2
+    return _first_within(steps, wanted if len(excesses) < _MOST_ROUNDS else -1.0, failed + 1)
 
 
 def _steps(draft: Draft, request: Request) -> list[Step]:

@@ -1,7 +1,7 @@
 """Everything that is learnt about a graph before it is rounded: its conditioned form, statistics, sensitivities."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,22 +13,30 @@ from calibrate.statistics import Statistics
 from quantize.calibration import Calibration
 from quantize.lab import K
 from quantize.planning.constants import prepare_constants
+from quantize.planning.fusion import fuse
+from quantize.planning.placement import place
 from quantize.request import Request
 from quantize.rewrites.checker import RewriteError, assert_equivalent
 from quantize.rewrites.conditioning.attention import condition_attention
 from quantize.rewrites.conditioning.equalize import equalize
 from quantize.rewrites.conditioning.masks import softmax_floors
 from quantize.rewrites.conditioning.rotate import rotate_streams
+from quantize.rewrites.conditioning.split import split_quiet_channels, splittable_chains
 from quantize.rewrites.lower import lower
 from quantize.sensitivity.local import local_sensitivity
-from targets.base.graph import activations, name_of
+from targets.base.graph import activations, name_of, size_of
 from targets.base.progress import Progress
 from targets.base.rewrite import Applied
 from targets.base.types import BITS, is_fixed_point
 from targets.measures import static_shapes
 
 _GRADIENT_SAMPLES = 48
+_SPLIT_SAMPLES = 12
 _CHECK_SAMPLES = 2
+# Of the activation values.
+_MOST_ADDED = 0.05
+# A hundredth of the default budget.
+_LEAST_SPLIT_GAIN = 1e-4
 
 
 class Survey:
@@ -55,24 +63,51 @@ class Survey:
             return
         original, self.model = self.model, self.model.clone()
         applied = self._changed(rotate_streams(self.model.graph, self.request.seed) if K("rot", 1) else [])
-        if self.request.effort != "fast" and (BITS[self.type] == 8 or K("eq16", 1)):
-            statistics = self.statistics([name_of(value) for value in activations(self.model.graph)])
-            graph = self.model.graph
-            applied += self._changed(
-                [
-                    *(condition_attention(graph, statistics) if K("att", 1) else []),
-                    *(equalize(graph, statistics) if K("eq", 1.0) else []),
-                ]
-            )
+        if self.request.effort != "fast":
+            applied += self._changed(self._balance_channels())
         try:
             if applied:
                 assert_equivalent(original, self.model, self.calibration.tuning[:_CHECK_SAMPLES])
             self.rewrites += applied
         except RewriteError:
             self.model, self._is_conditioned, self._statistics = original, False, {}
-            self.notes.append(
-                "Equalizing and rotating channels changed the float model's result, so they were left out."
+            self.notes = ["Equalizing and rotating channels changed the float result, so they were left out."]
+
+    def _balance_channels(self) -> list[Applied]:
+        graph = self.model.graph
+        statistics = self.statistics([name_of(value) for value in activations(graph)])
+        chains = (
+            list(splittable_chains(graph)) if self.uses_gradients and BITS[self.type] == 8 and K("split", 1) else []
+        )
+        priced = self._gradients([value for chain in chains for value in chain.rounded], statistics, _SPLIT_SAMPLES)
+        applied = [
+            *(condition_attention(graph, statistics) if K("att", 1) else []),
+            *(equalize(graph, statistics) if K("eq", 1.0) else []),
+        ]
+        if priced:
+            target = self.request.target
+            fused = fuse(target, graph, place(target, graph, self.type, {})).inner
+            values = sum(size_of(value) for value in activations(graph) if value.name not in fused)
+            splits, added = split_quiet_channels(
+                chains, statistics, priced, most_values=K("most", _MOST_ADDED) * values, least_gain=_LEAST_SPLIT_GAIN
             )
+            if splits:
+                self.notes.append(
+                    f"The quiet channels of {len(splits)} layer(s) got their own scale, "
+                    f"which adds {added / values:.1%} to the activation bytes and no multiplies."
+                )
+            applied += splits
+        return applied
+
+    def _gradients(
+        self, values: Sequence[ir.Value], statistics: Mapping[str, Statistics], count: int
+    ) -> dict[str, Sensitivity]:
+        if not values:
+            return {}
+        from quantize.sensitivity.gradient import measure_gradients
+
+        objective, samples = self.calibration.objective, self.calibration.tuning[:count]
+        return measure_gradients(self.model, values, statistics, objective, samples, self.request, self.progress)
 
     def _changed(self, applied: list[Applied]) -> list[Applied]:
         if applied:
@@ -106,13 +141,7 @@ class Survey:
     def _estimate(self, values: list[ir.Value], statistics: dict[str, Statistics]) -> dict[str, Sensitivity]:
         found: dict[str, Sensitivity] = {}
         if self.uses_gradients and not self._sensitivities:
-            from quantize.sensitivity.gradient import measure_gradients
-
-            calibration = self.calibration
-            samples = calibration.tuning[: K("gs", _GRADIENT_SAMPLES)]
-            found = measure_gradients(
-                self.model, values, statistics, calibration.objective, samples, self.request, self.progress
-            )
+            found = self._gradients(values, statistics, K("gs", _GRADIENT_SAMPLES))
         local = {name_of(value): local_sensitivity(value, statistics[name_of(value)]) for value in values}
         # Where gradients do not reach, a tensor is taken to matter as much, for its noise, as the typical one.
         ratios = [found[name].rounding / local[name].rounding for name in found if local[name].rounding > 0]

@@ -15,7 +15,7 @@ from targets.base.graph import OPSET, attribute, data_ports, is_float, silu_part
 from targets.base.types import NodeType
 from targets.base.yaml_file import Location
 from targets.measures import Measure
-from targets.schema import Condition, Limit, Op, Target, version_tuple
+from targets.schema import Condition, Limit, Op, Target
 
 
 @functools.cache
@@ -82,7 +82,7 @@ def unchecked(target: Target, node: ir.Node, type_: NodeType) -> tuple[str, ...]
 
 
 def _in_scope(target: Target, node: ir.Node, type_: NodeType, limit: Limit) -> bool:
-    if limit.before_sdk and (target.sdk is None or version_tuple(target.sdk) >= version_tuple(limit.before_sdk)):
+    if limit.before_sdk and not target.sdk_is_before(limit.before_sdk):
         return False
     return (limit.types is None or type_ in limit.types) and holds(target, node, limit.when)
 

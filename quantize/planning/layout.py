@@ -1,6 +1,6 @@
 """The shape of a plan, before it has numbers: what is rounded to which type, and what shares a scale."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import onnx_ir as ir
@@ -10,7 +10,7 @@ from targets.base.graph import constant, data_ports, input_at, is_constant, is_f
 from targets.base.types import BITS, NumberType, is_fixed_point
 from targets.limits import entry, holds, op_name
 from targets.plan import Placement
-from targets.schema import FixedEncoding, Grid, Op, Target
+from targets.schema import Condition, FixedEncoding, Grid, Op, Target
 
 # Ops whose every output value is one of their input values, so that a shared encoding rounds nothing anew.
 SELECTING_OPS = frozenset(
@@ -200,17 +200,19 @@ class _Builder:
     def _may_have_zero_point(self, group: Group) -> bool:
         allowed = self.target.zero_points
 
-        def is_among(node: ir.Node | None, ops: tuple[str, ...]) -> bool:
+        def is_among(node: ir.Node | None, ops: tuple[str, ...], when: Sequence[Condition]) -> bool:
             if node is None or self._rounding_type(node) != group.grid.type:
                 return False
             first = self.fused.first_of.get(node, node)
-            return op_name(self.target, first) in ops and holds(self.target, first, allowed.when)
+            return op_name(self.target, first) in ops and holds(self.target, first, when)
 
         return group.grid.type in allowed.types and all(
             not slot.ports
             and not slot.value.is_graph_output()
-            and is_among(slot.value.producer(), allowed.producers)
-            and all(is_among(reader, allowed.readers) for reader in slot.value.consumers())
+            and is_among(slot.value.producer(), allowed.producers, allowed.when)
+            and all(
+                is_among(reader, allowed.readers, allowed.when + allowed.when_read) for reader in slot.value.consumers()
+            )
             for slot in group.slots
         )
 

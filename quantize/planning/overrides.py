@@ -11,6 +11,7 @@ from quantize.planning.placement import on_cpu
 from quantize.request import Override
 from targets.base.errors import InputError, UnsupportedError, suggestion
 from targets.base.graph import is_float, modules, name_of, sources, weight_axis
+from targets.base.rewrite import LAYOUT_OPS
 from targets.base.types import NumberType
 from targets.limits import fallback_refusal, is_plain, refusal, unchecked
 from targets.plan import Placement
@@ -29,12 +30,14 @@ class Resolved:
     effects: list[str] = field(default_factory=list)
 
 
-def resolve(overrides: Sequence[Override], target: Target, original: ir.Graph, lowered: ir.Graph) -> Resolved:
+def resolve(
+    overrides: Sequence[Override], target: Target, original: ir.Graph, lowered: ir.Graph, precision: str = "auto"
+) -> Resolved:
     resolved = Resolved()
     for override in overrides:
         nodes = _select(override, original, lowered)
         if override.precision is not None:
-            resolved.placements |= {name_of(node): _forced(override, target, node) for node in nodes}
+            resolved.placements |= {name_of(node): _forced(override, target, node, precision) for node in nodes}
         if override.weight_bits is not None:
             layers = [name_of(node) for node in nodes if weight_axis(node) is not None]
             if not layers:
@@ -88,19 +91,25 @@ def _results(nodes: Sequence[ir.Node]) -> list[str]:
     selected = set(nodes)
 
     def is_inner(node: ir.Node, value: ir.Value) -> bool:
-        alike = (reader in selected and sources(reader) == sources(node) for reader in value.consumers())
+        alike = (reader in selected and _is_same_layer(node, reader) for reader in value.consumers())
         return not value.is_graph_output() and all(alike)
 
     return [name_of(value) for node in nodes for value in node.outputs if is_float(value) and not is_inner(node, value)]
 
 
-def _forced(override: Override, target: Target, node: ir.Node) -> Placement:
+def _is_same_layer(node: ir.Node, reader: ir.Node) -> bool:
+    """A Reshape in front of a layer is often merged with one from the layer before, and then has both origins."""
+    return sources(node) == sources(reader) or (node.op_type in LAYOUT_OPS and reader.op_type not in LAYOUT_OPS)
+
+
+def _forced(override: Override, target: Target, node: ir.Node, precision: str) -> Placement:
     reason = f"override ({override})"
     types = _FLOATS if override.precision == "float" else (target.activation_type(override.precision or ""),)
     for type_ in types:
-        if refusal(target, node, type_) is None:
+        if refusal(target, node, type_) is None and target.mixes(type_, target.activation_type(precision)):
             return Placement("npu", type_, reason, unchecked(target, node, type_))
-    why_not = fallback_refusal(target, node) if override.precision == "float" else refusal(target, node, types[0])
-    if why_not is None:
+    if override.precision != "float":
+        why_not = refusal(target, node, types[0]) or f"{target.name} cannot mix {types[0]} with {precision}"
+    elif (why_not := fallback_refusal(target, node) or "") == "":
         return on_cpu(node, reason)
     raise UnsupportedError(f"The {reason} cannot apply to {node.name}: {why_not}.")

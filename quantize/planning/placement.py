@@ -34,7 +34,7 @@ def _nearest_types(target: Target, node: ir.Node, wanted: NumberType) -> list[Nu
     op = entry(target, node)
     offered = [type_ for type_ in target.arithmetic if op is not None and type_ in op.types and type_ != wanted]
     return sorted(
-        offered,
+        (type_ for type_ in offered if target.mixes(type_, wanted)),
         key=lambda type_: (
             (type_ in FLOAT_TYPES) != (wanted in FLOAT_TYPES),
             BITS[type_] < BITS[wanted],

@@ -33,7 +33,7 @@ class _Meter:
         self.low, self.width = low, max(high - low, 1e-30) / _BINS
         self.by_channel = np.zeros(len(statistics.channel_sum))
         self.signed: list[Array] = []
-        self.squared = np.zeros(_BINS)
+        self.squared, self.counts = np.zeros((2, _BINS))
 
     def at_source(self, x: Tensor, gradient: Tensor) -> None:
         squares = (gradient * x.sign()).square_()  # zeros are stored exactly
@@ -45,21 +45,27 @@ class _Meter:
         x, gradient = (each.permute(0, *order).reshape(len(x), -1) for each in (x, gradient))
         bins = (x - self.low).div_(self.width).nan_to_num_().clamp_(0, _BINS - 1).long()
         self.signed.append(x.new_zeros(len(x), _BINS).scatter_add_(1, bins, gradient).cpu().numpy())
+        self.counts += bins.flatten().bincount(minlength=_BINS).cpu().numpy()
         self.squared += x.new_zeros(len(x), _BINS).scatter_add_(1, bins, gradient.square()).sum(0).cpu().numpy()
 
     def sensitivity(self, count: int) -> Sensitivity:
         values = self.low + (np.arange(_BINS) + 0.5) * self.width
         signed = np.concatenate(self.signed).astype(np.float64)
         rounding = float(self.by_channel.sum()) / count
-        # The few values in the tails say little about the next sample's, so the average value has a say too.
         local = squared_error(self.statistics, self.effect, clipping_weight=K("prior", 1.0))
-        prior = local.scaled(rounding / local.rounding if local.rounding > 0 else 0.0)
-        errors = clipping_errors(values, self.statistics.seen, self.effect)
-        below, above = (
-            K("coh", 1.0) * np.mean((each @ signed.T) ** 2, axis=1) + K("diag", 0.0) * each**2 @ self.squared / count
-            for each in errors
-        )
-        below, above = (np.maximum.accumulate(each[::-1])[::-1] for each in (below + prior.below, above + prior.above))
+        average = rounding / local.rounding if local.rounding > 0 else 0.0
+        costs = []
+        for errors, unweighted in zip(
+            clipping_errors(values, self.statistics.seen, self.effect), (local.below, local.above)
+        ):
+            # The largest values of all the samples are priced like those that the gradients have met, or if these
+            # are few, like the average value.
+            met = (errors != 0) @ self.counts
+            own = errors**2 @ self.squared / np.maximum(errors**2 @ self.counts, 1e-300) * size_of(self.effect.source)
+            price = (met * own + K("m", 0.3) * average) / (met + K("m", 0.3))
+            cost = K("coh", 1.0) * np.mean((errors @ signed.T) ** 2, axis=1) + price * unweighted
+            costs.append(np.maximum.accumulate(cost[::-1])[::-1])
+        below, above = costs
         return Sensitivity(self.statistics.seen, below, above, rounding, self.by_channel / count)
 
 
@@ -93,7 +99,7 @@ def measure_gradients(
         return x
 
     generator = torch.Generator().manual_seed(request.seed)
-    for batch in progress(view.batches(samples), "sensitivity", -(-len(samples) // view.batch_size)):
+    for batch in progress(view.batches(samples), "pricing errors", -(-len(samples) // view.batch_size)):
         with torch.enable_grad():
             results = view.run({value: watch(value, x) for value, x in batch.items()}, watch)
             outputs = {name_of(v): x for v, x in results.items() if v.is_graph_output() and v.name in objective.powers}

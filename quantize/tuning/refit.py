@@ -61,7 +61,7 @@ def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samp
     with torch.no_grad():
         stream = _record_targets(view, jobs, samples, rounding)
         _round_other_constants(view, draft, layers, kept)
-        for job in survey.progress(jobs, "refit", len(jobs)):
+        for job in survey.progress(jobs, "refitting layers", len(jobs)):
             node = job.weights.node
             stage, done = view.nodes[done : order[node]], order[node]
             fit = _fit(view, request.target, draft.plan, job, *_advance(view, stream, stage, job, rounding))

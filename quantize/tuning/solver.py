@@ -12,6 +12,10 @@ from quantize.lab import K
 # Inputs are treated in blocks, each against the error that the others leave: the cost grows with their square.
 _LARGEST_BLOCK = 1152
 _PANEL = 64
+_TINY = 1e-30
+_ROWS_FOR_HALF_TRUST = 300
+_RIDGES = (1e-4, 2e-3, 0.03, 0.25, 2.0, 16.0, 1e3)
+_OUTPUTS_TRIED = 96
 
 
 class Solver:
@@ -22,25 +26,45 @@ class Solver:
         self._row_mean = rows.mean(1, keepdim=True) * has_bias
         self._target_mean = targets.mean(1, keepdim=True) * has_bias
         self._rows = rows.sub_(self._row_mean)
-        self._residual = targets.sub_(self._target_mean).baddbmm_(self._rows, self.weights.mT, alpha=-1)
+        self._residual = targets.sub_(self._target_mean).baddbmm(self._rows, self.weights.mT, alpha=-1)
+        self._fit_gains(targets)
         size = -(-inputs // -(-inputs // K("block", _LARGEST_BLOCK)))
         self._blocks = [slice(start, start + size) for start in range(0, inputs, size)]
-        self._grams = [self._gram(block) for block in self._blocks]
+        self._grams: list[Tensor] = []
 
     @property
     def bias(self) -> Tensor:
         """That which makes the mean output right, by channel."""
         return (self._target_mean - self._row_mean @ self.weights.mT).flatten()
 
-    @property
-    def error(self) -> float:
-        return float(self._residual.square().mean())
-
     def refit(self) -> None:
-        """Move the weights toward those that map the rows to the targets, the less the fewer rows there are."""
-        for block, gram in zip(self._blocks, self._grams):
-            pull = self._rows[..., block].mT @ self._residual
-            self._set(block, self.weights[..., block] + torch.cholesky_solve(pull, torch.linalg.cholesky(gram)).mT)
+        """Move the weights toward those that map the rows to the targets, as far as one half of the rows shows it to
+        help the other half. Most of the error is noise, and fitting that in every layer would double it.
+        """
+        halves = slice(None, self._count // 2), slice(self._count // 2, None)
+        for block in self._blocks:
+            rows = [self._rows[:, half, block] for half in halves]
+            grams = [_gram(each) for each in rows]
+            pulls = [each.mT @ self._residual[:, half] for each, half in zip(rows, halves)]
+            gram = grams[0] + grams[1]
+            variances = gram.diagonal(dim1=1, dim2=2)
+            typical = variances.mean(1, keepdim=True)
+            unit = K("rown", 0.5) * variances + (1 - K("rown", 0.5)) * typical + (typical == 0)
+            ridge = K("rmul", 1.0) * _best_ridge(grams, pulls, unit)
+            self._set(block, self.weights[..., block] + _solve(gram, ridge[:, None] * unit, pulls[0] + pulls[1]).mT)
+            variances += (K("damp", 0.2) * gram.shape[1] / self._count + _RIDGES[0]) * unit
+            self._grams.append(gram)
+
+    def _fit_gains(self, targets: Tensor) -> None:
+        """One factor per output is so few unknowns that it needs little caution, and a ridge would hold it back."""
+        made = targets - self._residual
+        pull, power = (self._residual * made).sum(1), made.square().sum(1)
+        common = pull.sum() / power.sum().clamp_min(_TINY)
+        own = (pull / power.clamp_min(_TINY)).clamp(-0.5, 0.5)
+        trust = self._count / (self._count + _ROWS_FOR_HALF_TRUST) * power / (power + 0.01 * power.mean() + _TINY)
+        change = common + trust * (own - common)
+        self.weights *= 1 + change[..., None]
+        self._residual -= made * change[:, None]
 
     def round(self, step: Tensor, lowest: Tensor, highest: Tensor) -> None:
         """Round to multiples of `step` within bounds in steps, all by output channel, as (groups, outputs)."""
@@ -52,15 +76,31 @@ class Solver:
         self._residual.baddbmm_(self._rows[..., block], (weights - self.weights[..., block]).mT, alpha=-1)
         self.weights[..., block] = weights
 
-    def _gram(self, block: slice) -> Tensor:
-        rows = self._rows[..., block]
-        gram = rows.mT @ rows
-        diagonal = gram.diagonal(dim1=1, dim2=2)
-        scarcity = self._rows.shape[2] / self._count
-        typical = diagonal.mean(1, keepdim=True)
-        ridge = K("ridge", 0.3) * scarcity ** K("rpow", 1.0) + K("rmin", 1e-4)
-        diagonal += ridge * (K("rown", 0.5) * diagonal + (1 - K("rown", 0.5)) * typical) + (typical == 0)
-        return gram
+
+def _gram(rows: Tensor) -> Tensor:
+    """rows' rows. Of a large one, only the blocks on and above the diagonal are computed."""
+    half = rows.shape[2] // 2
+    if half < _PANEL:
+        return rows.mT @ rows
+    left, right = rows[..., :half], rows[..., half:]
+    corner = left.mT @ right
+    return torch.cat([torch.cat([_gram(left), corner], 2), torch.cat([corner.mT, _gram(right)], 2)], 1)
+
+
+def _solve(gram: Tensor, ridge: Tensor, pull: Tensor) -> Tensor:
+    factor, failed = torch.linalg.cholesky_ex(gram + torch.diag_embed(ridge))
+    return torch.cholesky_solve(pull, factor).nan_to_num_() * (failed == 0)[:, None, None]
+
+
+def _best_ridge(grams: list[Tensor], pulls: list[Tensor], unit: Tensor) -> Tensor:
+    """For each group, the ridge with which a fit to the first half of the rows helps the second half most."""
+    some = slice(None, None, -(-pulls[0].shape[2] // _OUTPUTS_TRIED))
+    ridges = [ridge for ridge in _RIDGES if ridge >= 0.01 * (grams[0].shape[1] / _LARGEST_BLOCK) ** 2]
+    gains = []
+    for ridge in ridges:
+        change = _solve(grams[0], ridge * unit, pulls[0][..., some])
+        gains.append((change * (2 * pulls[1][..., some] - grams[1] @ change)).sum((1, 2)))
+    return unit.new_tensor(ridges)[torch.stack(gains).argmax(0)]
 
 
 def _round_with_feedback(weights: Tensor, gram: Tensor, lowest: Tensor, highest: Tensor) -> Tensor:
@@ -69,7 +109,8 @@ def _round_with_feedback(weights: Tensor, gram: Tensor, lowest: Tensor, highest:
     With gram = L D L' and L unit triangular, the error is a sum of squares, and each rounding minimizes one.
     """
     order = gram.diagonal(dim1=1, dim2=2).sum(0).argsort(stable=True)
-    factor = torch.linalg.cholesky(gram[:, order][:, :, order])
+    factor, failed = torch.linalg.cholesky_ex(gram[:, order][:, :, order])
+    factor[failed > 0] = torch.eye(len(order), device=gram.device)
     feedback = (factor / factor.diagonal(dim1=1, dim2=2)[:, None]).mT.contiguous().cpu()
     exact = weights[..., order].mT.contiguous().cpu()
     wanted, errors = exact.clone(), torch.zeros_like(exact)

@@ -63,7 +63,8 @@ class Encoding:
         if self.is_float:
             return np.clip(values, *self.bounds).astype(numpy_type(self.type))
         exact = np.float64 if self.type == "int32" else np.float32
-        codes = np.asarray(np.divide(values, self._along(self.scale, values), dtype=exact))
+        with np.errstate(over="ignore"):  # it saturates below
+            codes = np.asarray(np.divide(values, self._along(self.scale, values), dtype=exact))
         np.rint(codes, out=codes)
         codes += self._along(self.zero_point, values).astype(exact)
         return np.clip(codes, *code_range(self.type), out=codes).astype(numpy_type(self.type))

@@ -165,7 +165,7 @@ def multiplies(node: ir.Node) -> int:
     if node.op_type in ("GRU", "LSTM", "RNN"):
         return math.prod(shape_of(node.inputs[0])[:2]) * (size_of(node.inputs[1]) + size_of(node.inputs[2]))
     if node.op_type not in LINEAR_OPS:
-        return 0
+        return sum(multiplies(inner) for body in subgraphs(node) for inner in body)
     left, right = shape_of(node.inputs[0]), shape_of(node.inputs[1])
     if node.op_type == "ConvTranspose":
         return math.prod(left) * math.prod(right[1:])

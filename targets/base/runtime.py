@@ -1,10 +1,10 @@
 """The one place that starts ONNX Runtime, and the one that writes ONNX files."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import onnx_ir as ir
 
 from targets.base.encoding import Array
@@ -18,7 +18,8 @@ Feed = Mapping[str, Array]
 
 # Protobuf stops at 2 GB, and serializing costs two more copies of the weights.
 _LARGEST_SINGLE_FILE = 1 << 30
-_LARGEST_IN_MEMORY = 1 << 28
+_SMALLEST_LENT = 1 << 14
+_LENT_TYPES = {ir.DataType[name] for name in ("FLOAT", "FLOAT16", "INT8", "UINT8", "INT16", "UINT16")}
 _FATAL_ONLY = 4
 
 
@@ -35,14 +36,8 @@ def save_model(model: ir.Model, path: Path) -> None:
     if weight_bytes(model) > _LARGEST_SINGLE_FILE:
         ir.save(model, path, format="protobuf", external_data=f"{path.name}.data")
     else:
-        path.write_bytes(_serialize(model))
-
-
-def _serialize(model: ir.Model) -> bytes:
-    """The whole model, also where its weights lie in the user's external data files."""
-    if any(isinstance(value.const_value, ir.ExternalTensor) for value in model.graph.initializers.values()):
-        model = ir.external_data.load_to_model(model.clone())
-    return bytes(ir.to_proto(model).SerializeToString())
+        # The weights may lie in the user's external data files.
+        ir.save(ir.external_data.load_to_model(model.clone()), path, format="protobuf")
 
 
 class Session:
@@ -59,19 +54,29 @@ class Session:
         options.intra_op_num_threads = threads
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        source: Path | bytes
-        if isinstance(model, Path):
-            source = model
-        elif weight_bytes(model) > _LARGEST_IN_MEMORY:
-            self._folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-            source = Path(self._folder.name, "model.onnx")
-            ir.save(model, source, external_data="weights")
-            options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
-        else:
-            source = _serialize(model)
+        source = model if isinstance(model, Path) else self._lend_weights(model, options)
         self._session = ort.InferenceSession(source, options, ["CPUExecutionProvider"])
         self.inputs: list[str] = [name_of(value) for value in self._session.get_inputs()]
         self.outputs: list[str] = [name_of(value) for value in self._session.get_outputs()]
+
+    def _lend_weights(self, model: ir.Model, options: ort.SessionOptions) -> bytes:
+        """The model without its large weights, which ONNX Runtime reads from our memory instead of a protobuf."""
+        stub = model.clone()
+        self._lent = {}
+        for name, value in stub.graph.initializers.items():
+            tensor = value.const_value
+            if tensor is not None and tensor.nbytes >= _SMALLEST_LENT and tensor.dtype in _LENT_TYPES:
+                self._lent[name] = ort.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(tensor.numpy()))
+                value.const_value = ir.ExternalTensor(
+                    "lent", 0, tensor.nbytes, tensor.dtype, shape=tensor.shape, name=name
+                )
+            elif isinstance(tensor, ir.ExternalTensor):
+                value.const_value = ir.Tensor(tensor.numpy(), tensor.dtype, name=name)
+        if self._lent:
+            options.add_external_initializers(list(self._lent), list(self._lent.values()))
+        if weight_bytes(model) > _LARGEST_SINGLE_FILE:
+            options.add_session_config_entry("session.disable_prepacking", "1")  # it would copy every weight
+        return bytes(ir.to_proto(stub).SerializeToString())
 
     def run(self, feed: Feed) -> dict[str, Array]:
         return dict(zip(self.outputs, self._session.run(None, {name: feed[name] for name in self.inputs})))

@@ -59,7 +59,10 @@ def range_shares(statistics: Statistics) -> Array:
     low, high = statistics.seen
     reach = 0.25 * max(-low, high)  # a short side is cheap to lengthen
     below, above = statistics.channel_low / min(low, -reach, -1e-30), statistics.channel_high / max(high, reach, 1e-30)
-    return np.asarray(np.clip(np.maximum(below, above), 0, 1))
+    shares = np.maximum(np.maximum(below, above), 0)
+    doubt = np.maximum(statistics.channel_rarity / K("rar", 1.5), 1)
+    # A channel that only a few samples stirred may reach as far as any other next time.
+    return np.asarray(np.minimum(np.maximum(shares, np.median(shares) * (1 - 1 / doubt)) * doubt ** K("rarp", 2.0), 1))
 
 
 def gains(shares: Array) -> Array:
