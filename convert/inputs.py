@@ -17,7 +17,6 @@ from calibrate.samples.labels import Classes
 from calibrate.samples.ports import Port, leading_ports, spell
 from calibrate.samples.preprocessing import Preprocessing, parse_preprocessing
 from calibrate.samples.sources import require_samples
-from convert.loading.agreement import run_reference
 from convert.loading.base import Loaded
 from convert.loading.input_shape import InputShape, parse_input_shape, pin
 from convert.loading.models import open_model
@@ -85,8 +84,6 @@ def prepare(
     )
     pictures, doubts = _pictures(decoder, samples, bool(given))
     reference = loaded.reference(samples.probes(), outputs or ())
-    if reference.sqnr_db is None:  # an export has been run already
-        run_reference(reference.model, samples.probes(), loaded.name)
 
     kept = {name_of(value) for value in reference.model.graph.inputs}
     samples.keep_inputs(kept)

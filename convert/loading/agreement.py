@@ -9,19 +9,19 @@ from calibrate.metrics.basic import MOST_DB, sqnr_db
 from calibrate.samples.dataset import Samples
 from targets.base.encoding import Array
 from targets.base.errors import InputError
-from targets.base.runtime import Session
+from targets.base.runtime import Feed, Session
 
 # Float32 rounding alone leaves 80 dB or more in all but ill-conditioned networks; a wrong op leaves under 30.
 LEAST_SQNR_DB = 45.0
 
 
-def run_reference(model: ir.Model, feeds: Samples, name: str) -> list[dict[str, Array]]:
+def run_reference(model: ir.Model, feeds: Samples, name: str) -> list[Feed]:
     """Turns ONNX Runtime's refusals, which share no base class, into a message about the model."""
     try:
         session = Session(model)
     except Exception as error:
         raise InputError(f"ONNX Runtime cannot load {name}: {_reason(error)}") from error
-    results = []
+    results: list[Feed] = []
     for index, feed in enumerate(feeds):
         try:
             results.append(session.run(feed))

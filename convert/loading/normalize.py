@@ -6,6 +6,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from calibrate.samples.dataset import Samples
+from calibrate.samples.ports import spell
 from convert.loading.agreement import LEAST_SQNR_DB, run_reference, worst_sqnr
 from convert.loading.cut import cut
 from convert.loading.opset import opset_of, to_opset
@@ -14,10 +15,11 @@ from convert.loading.shapes import forget_shapes, infer_shapes, make_static
 from convert.loading.widen import to_float32
 from targets.base.errors import InputError
 from targets.base.graph import OPSET, Names, name_of, values_read
+from targets.base.runtime import Feed
 
 
-def normalize(model: ir.Model, feeds: Samples, name: str, outputs: Sequence[str] = ()) -> ir.Model:
-    """Consumes `model`. The inputs take the shapes of `feeds`, on which a change of opset is checked."""
+def normalize(model: ir.Model, feeds: Samples, name: str, outputs: Sequence[str] = ()) -> tuple[ir.Model, list[Feed]]:
+    """Consumes `model`. Returns the internal graph for inputs shaped like `feeds`, and its results on them."""
     _tidy(model)
     keep_module_paths(model)
     if outputs:
@@ -30,14 +32,28 @@ def normalize(model: ir.Model, feeds: Samples, name: str, outputs: Sequence[str]
     converted, doubtful = to_opset(model, name)
     _tidy(converted)
     make_static(converted, feeds, name)
+    results = run_reference(converted, feeds, name)
+    _require_stated_outputs(converted, results[0], name)
     if doubtful:
-        sqnr, output = worst_sqnr(run_reference(model, feeds, name), run_reference(converted, feeds, name))
+        sqnr, output = worst_sqnr(run_reference(model, feeds, name), results)
         if sqnr < LEAST_SQNR_DB:
             raise InputError(
                 f"Converting {name} from opset {opset_of(model)} to {OPSET} changed its output {output!r} "
                 f"(SQNR {sqnr:.1f} dB). Export it again at opset 18 to {OPSET}."
             )
-    return converted
+    return converted, results
+
+
+def _require_stated_outputs(model: ir.Model, results: Feed, name: str) -> None:
+    for value in model.graph.outputs:
+        result = results[name_of(value)]
+        if not isinstance(value.type, ir.TensorType) or value.type.dtype.is_string():
+            raise InputError(f"{name}: output {value.name!r} is not a tensor of numbers. End the graph with --outputs.")
+        if value.shape is not None and value.shape.is_static() and value.shape != result.shape:
+            raise InputError(
+                f"{name}: ONNX Runtime makes output {value.name!r} {spell(result.shape)}, where ONNX defines it as "
+                f"{spell(value.shape.numpy())}. Export the model with explicit pads and sizes."
+            )
 
 
 def end_at(model: ir.Model, outputs: Sequence[str]) -> None:
@@ -66,7 +82,10 @@ def _tidy(model: ir.Model) -> None:
     for graph in model.graphs():
         for value in graph.initializers.values():
             assert value.const_value is not None
-            if type(value.const_value) not in (ir.Tensor, ir.ExternalTensor, ir.StringTensor):
+            if (
+                type(value.const_value) not in (ir.Tensor, ir.ExternalTensor)
+                and not value.const_value.dtype.is_string()
+            ):
                 value.const_value = _in_memory(value.const_value)
             value.shape, value.dtype = ir.Shape(value.const_value.shape.numpy()), value.const_value.dtype
 

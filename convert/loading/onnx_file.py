@@ -43,7 +43,7 @@ class OnnxModel:
         ]
 
     def reference(self, feeds: Samples, outputs: Sequence[str]) -> Reference:
-        return Reference(normalize(self._model, feeds, self._where, outputs))
+        return Reference(normalize(self._model, feeds, self._where, outputs)[0])
 
 
 def read_onnx(path: Path) -> ir.Model:
@@ -86,7 +86,7 @@ def _require_valid(model: ir.Model, where: str) -> None:
         for node in skeleton_of(model)[0].graph.node:
             if not any(attr.HasField("g") for attr in node.attribute):  # alone, a body misses what it captures
                 onnx.checker.check_node(node, context)
-    except (onnx.checker.ValidationError, ir.passes.PassError, ValueError) as error:
+    except (onnx.checker.ValidationError, ir.passes.PassError, ir.serde.SerdeError, ValueError) as error:
         raise InputError(f"{where} is not a valid ONNX model: {' '.join(str(error).split())[:400]}") from error
 
 

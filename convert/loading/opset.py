@@ -21,7 +21,8 @@ def opset_of(model: ir.Model) -> int:
 def to_opset(model: ir.Model, name: str) -> tuple[ir.Model, bool]:
     """The model at `OPSET`, and whether its results need comparing with the original's. It needs inferred shapes."""
     version, before = opset_of(model), _outline(model)
-    if not OLDEST_OPSET <= version <= (newest := onnx.defs.onnx_opset_version()):
+    newest = onnx.defs.onnx_opset_version()
+    if not OLDEST_OPSET <= version <= newest:
         raise InputError(f"{name} uses opset {version}; {OLDEST_OPSET} to {newest} can be read. Export it again.")
     try:
         converted = model if version == OPSET else _lowered(model, name) if version > OPSET else _raised(model)

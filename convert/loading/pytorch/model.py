@@ -9,7 +9,7 @@ import torch
 from calibrate.samples.dataset import Samples
 from calibrate.samples.ports import Port, spell
 from calibrate.samples.user_code import describe
-from convert.loading.agreement import LEAST_SQNR_DB, run_reference, worst_sqnr
+from convert.loading.agreement import LEAST_SQNR_DB, worst_sqnr
 from convert.loading.base import Reference
 from convert.loading.normalize import end_at, normalize
 from convert.loading.pytorch import hugging_face
@@ -90,8 +90,8 @@ class TorchModel:
             try:
                 with quiet(), torch.no_grad():
                     model = exporter(flat, _tensors(feeds[0]))
-                model = normalize(model, feeds, "the exported graph")
-                return model, _agreement(model, feeds, expected)
+                model, results = normalize(model, feeds, "the exported graph")
+                return model, _agreement(model, expected, results)
             except InputError as failure:
                 failures.append(failure)
         reason = next((failure for failure in failures if isinstance(failure, DataDependent)), failures[-1])
@@ -103,8 +103,8 @@ def _tensors(feed: Feed) -> list[torch.Tensor]:
     return [torch.from_numpy(np.array(array)) for array in feed.values()]
 
 
-def _agreement(model: ir.Model, feeds: Samples, expected: Sequence[Feed]) -> float:
-    sqnr, output = worst_sqnr(expected, run_reference(model, feeds, "the exported graph"))
+def _agreement(model: ir.Model, expected: Sequence[Feed], results: Sequence[Feed]) -> float:
+    sqnr, output = worst_sqnr(expected, results)
     quantizes = any(node.op_type == "QuantizeLinear" for node in model.graph)
     if sqnr < (_LEAST_QUANTIZED_SQNR_DB if quantizes else LEAST_SQNR_DB):
         raise InputError(

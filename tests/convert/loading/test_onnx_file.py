@@ -139,6 +139,18 @@ def test_an_invalid_graph_is_explained(tmp_path, body, message):
         prepare(write(tmp_path, body), X)
 
 
+@pytest.mark.parametrize(
+    ("opset", "body", "outputs", "message"),
+    [
+        (17, "y = SplitToSequence(x)", "seq(float[1,2,4,4]) y", "not a tensor"),
+        (6, "y = Relu(x)", "float[a,b,c,d] y", "opset 6"),
+    ],
+)
+def test_a_valid_graph_that_cannot_be_converted(tmp_path, opset, body, outputs, message):
+    with pytest.raises(InputError, match=message):
+        load_reference(write(tmp_path, body, opset, outputs=outputs))
+
+
 def test_functions_that_multiply_are_refused_before_they_are_written_out(tmp_path):
     calls = " ".join(f"t{step + 1} = local.F{{inner}}(t{step})" for step in range(9))
     header = '<domain: "local", opset_import: ["": 17, "local": 1]>'
