@@ -16,7 +16,7 @@ class Chip(Strict):
     largest_kernel: int
     # Channels times height times width.
     largest_filter: int
-    # Sums scale their operands by whole numbers: coarsely in a lone Add, finely in a layer's accumulator.
+    # A lone Add rounds the ratio of its operands' scales coarsely. A layer's accumulator does not.
     coarse_sums: bool = False
 
     @classmethod

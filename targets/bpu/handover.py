@@ -3,6 +3,7 @@
 from itertools import islice
 from pathlib import Path
 
+from targets.base.errors import UnsupportedError
 from targets.base.graph import name_of
 from targets.base.pixels import denormalized
 from targets.base.runtime import save_model
@@ -20,6 +21,11 @@ _MOST_CALIBRATION_SAMPLES = 32
 
 
 def write(handover: Handover, folder: Path) -> Written:
+    if all(placement.place == "cpu" for placement in handover.plan.nodes.values()):
+        raise UnsupportedError(
+            f"No node of this model runs on the BPU, and hb_mapper builds no such model. "
+            f"`convert check --target {handover.target.name}` gives the reason for each node."
+        )
     folder.mkdir(parents=True, exist_ok=True)
     _write_route(handover, with_our_scales(handover), {"calibration_type": "load"}, folder)
     _write_vendor_calibrated(handover, folder / VENDOR_CALIBRATED)

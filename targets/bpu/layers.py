@@ -11,8 +11,6 @@ import numpy as np
 
 from targets.base.encoding import Array, Encoding
 
-_LARGEST_WEIGHT_CODE = 127
-
 
 def offset(encoding: Encoding | None) -> float:
     """What a tensor in the hand-over has over the same tensor in the validated model."""
@@ -35,19 +33,6 @@ class Layer:
     def reading_offset(self, amount: float) -> Self:
         """For an input that is `amount` too high everywhere, its padding included."""
         return self.plus(-amount * self.weights.sum(axis=(1, 2, 3), dtype=np.float64))
-
-    def adding_offset(self, residual: Encoding, input_scale: float, whole_multiplier: bool) -> Self:
-        """For a residual that is added to the result with its offset.
-
-        The X3 scales the residual to the accumulator by a whole number. Taking off what that makes of the offset
-        keeps the error proportional to the residual's real value, which is mostly near zero.
-        """
-        if not whole_multiplier:
-            return self.plus(-offset(residual))
-        step = input_scale * np.abs(self.weights).max(axis=(1, 2, 3)).astype(np.float64) / _LARGEST_WEIGHT_CODE
-        scale = float(residual.scale.item())
-        applied = np.where(step > 0, np.rint(scale / np.where(step > 0, step, 1)) * step, scale)
-        return self.plus(-residual.zero_point.item() * applied)
 
     def without_pads(self) -> Self:
         return replace(self, attributes={key: value for key, value in self.attributes.items() if key != "pads"})

@@ -106,6 +106,10 @@ def channels_per_group(node: ir.Node) -> int:
     return int(channels(node) // attribute(node, "group"))
 
 
+def pads_a_grouped_layer(node: ir.Node) -> bool:
+    return node.op_type == "Conv" and attribute(node, "group") > 1 and any(common.padding(node))
+
+
 def dilated(node: ir.Node) -> bool:
     return max(common.dilation(node), default=1) > 1
 

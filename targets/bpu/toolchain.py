@@ -22,7 +22,6 @@ from targets.bpu.config import (
     BUILD_FOLDER,
     CONFIG_FILE,
     DEPLOYMENT_LEVEL,
-    MODEL_FILE,
     PREFIX,
     image_inputs,
     write_config,
@@ -117,9 +116,10 @@ def compile_model(folder: Path, scratch: Path, level: str) -> str:
     # hb_mapper passes paths to a shell unquoted, so it works in a folder whose name we choose.
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
+        shutil.copytree(
+            folder, work, ignore=shutil.ignore_patterns(VENDOR_CALIBRATED, BUILD_FOLDER), dirs_exist_ok=True
+        )
         write_config(settings, work)
-        for path in folder.glob(f"{MODEL_FILE}*"):
-            shutil.copyfile(path, work / path.name)
         log = run_tool("hb_mapper", [program(), *ARGUMENTS], work, environment=environment())
         if not (work / BUILD_FOLDER / f"{PREFIX}.bin").is_file():
             raise ToolchainError(f"hb_mapper wrote no .bin file.{telling_lines(log)}")

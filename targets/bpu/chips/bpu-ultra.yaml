@@ -18,6 +18,7 @@ lowerings:
     - layernorm_as_parts
     - groupnorm_as_parts
     - pool_as_depthwise_conv
+    - matmul_as_gemm
     - channel_affine_as_conv
   when_refused:
     - conv1d_as_conv2d
@@ -27,7 +28,6 @@ lowerings:
     - conv_transpose_as_conv
     - space_to_depth_as_conv
     - prelu_as_residual
-    - matmul_as_gemm
     - neg_as_mul
     - div_as_mul
     - mish_as_parts
@@ -36,6 +36,8 @@ lowerings:
     - resize_as_asymmetric
     - reduce_rank
     - unroll_recurrent
+    - pool3d_as_2d
+    - lp_norm_as_parts
 
 limits:
   - {of: static_shapes, one_of: [true]}

@@ -20,6 +20,8 @@ zero_points:
   types: [int8]
   any_range: true
   when: [{of: keeps_zero_points, one_of: [true]}]
+  # That takes a Pad node, which before a depthwise layer slows a MobileNet by half.
+  when_read: [{of: pads_a_grouped_layer, one_of: [false]}]
   readers:
     [Abs, Add, Celu, Clip, Concat, Conv, DepthToSpace, Elu, Erf, Exp, Gelu, Gemm, GlobalMaxPool, HardSigmoid, HardSwish,
      LeakyRelu, Log, MaxPool, Mish, Neg, Pad, Pow, Reciprocal, Relu, Reshape, Resize, Selu, Sigmoid, Silu, Slice,
@@ -56,13 +58,14 @@ lowerings:
     - conv_transpose_as_conv
     - space_to_depth_as_conv
     - prelu_as_residual
-    - matmul_as_gemm
     - matmul_as_conv
+    - matmul_as_gemm
     - sub_as_add
     - div_as_mul
     - resize_as_asymmetric
     - split_as_slices
     - unroll_recurrent
+    - pool3d_as_2d
 
 limits:
   - {of: static_shapes, one_of: [true]}

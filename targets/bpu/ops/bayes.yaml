@@ -3,8 +3,8 @@ version: 1
 extends: cpu
 
 groups:
-  - ops: [Add, ArgMax, ArgMin, Concat, Conv, Expand, Flatten, Gather, Gemm, MatMul, Max, MaxPool, Mul, Pad,
-          ReduceMax, ReduceMean, ReduceSum, Reshape, Slice, Split, Squeeze, Sub, Tile, Transpose, Unsqueeze]
+  - ops: [Add, ArgMax, ArgMin, Concat, Conv, Expand, Flatten, Gather, GatherElements, Gemm, MatMul, Max, MaxPool, Mul, Pad,
+          ReduceMax, ReduceMean, ReduceSum, Reshape, Slice, Split, Squeeze, Sub, Tile, TopK, Transpose, Unsqueeze]
     types: [int8, int16]
   - ops: [ConvTranspose, DepthToSpace, GlobalMaxPool, Resize, SpaceToDepth]
     types: [int8]
@@ -29,6 +29,7 @@ groups:
     limits: [{of: approximate, one_of: [none], types: [int16], source: compiler}]
 
   - ops: [Conv]
+    note: The vendor's table also allows 3-D convolutions, which are not handed over.
     limits:
       - {of: kernel, max: 31}
       - {of: channels_per_group, max: 8192}
@@ -38,7 +39,6 @@ groups:
       - {of: stride, max: 1, when: [{of: dilated, one_of: [true]}], source: docs}
       - {of: dilation_divides_the_map, one_of: [true]}
       - {of: dilation, max: 1, types: [int16], source: compiler}
-      - {unchecked: "3-D convolutions, which the vendor's table allows, are not handed over", when: [{of: rank, min: 5}]}
   - ops: [Gemm]
     limits: [{of: features_per_pixel, max: 8192}, {of: output_channels, max: 8192}]
   - ops: [ConvTranspose]
@@ -82,7 +82,12 @@ groups:
   - ops: [Expand, Tile]
     limits: [{of: enlarged_axis_count, max: 1}]
   - ops: [Gather]
-    limits: [{of: largest_rank, max: 4}, {of: constant_second_input, one_of: [true], source: compiler}]
+    limits: [{of: largest_rank, max: 4}]
+  - ops: [Gather, GatherElements, TopK]
+    limits: [{of: constant_second_input, one_of: [true], source: compiler}]
+  - ops: [TopK]
+    tied: true
+    limits: [{of: sorted, one_of: [1]}, {of: largest, one_of: [1], source: compiler}]
   - ops: [ReduceMax, ReduceMean, ReduceSum]
     limits: [{of: rank, min: 2, max: 5}, {of: reduced_axis_count, one_of: [1]}]
   - ops: [ReduceMax, ReduceMean]
@@ -93,3 +98,9 @@ groups:
   - ops: [Equal, Greater, GreaterOrEqual, Less, LessOrEqual, Min, Softmax]
     source: compiler
     note: On the CPU by default.
+  - ops: [GridSample]
+    source: docs
+    note: Opset 11 lacks it. Only the vendor's own PyTorch exporter can write it.
+  - ops: [NonZero]
+    source: compiler
+    note: Missing from this chip's table, but the CPU runtime is the X3's.
