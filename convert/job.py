@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self, Unpack
 
 import onnx_ir as ir
@@ -79,8 +78,7 @@ class Job:
         return self.quantize_choice(choose(options)[0])
 
     def quantize_choice(self, choice: Choice) -> Candidate:
-        prepared = self.prepare_for(choice)
-        request = replace(choice.request, strict=False)  # a gate judges the written model, and does not prevent it
+        request, prepared = choice.request, self.prepare_for(choice)
         with stage(f"quantizing for {request.target.name}"):
             quantized = quantizer.quantize(prepared.calibration, request, self._progress)
         return Candidate(self.inputs, prepared, choice, quantized, self._metric, tuple(self._live), self._progress)

@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import shlex
+import shutil
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
@@ -57,6 +58,7 @@ def write_views(name: str, photographs: Iterable[str]) -> Path:
     if package is None or package.origin is None:
         raise InputError("The demo takes its photographs from scikit-image: pip install 'npu-convert[demo]'")
     folder = user_cache_path("npu-convert") / "demo" / name
+    shutil.rmtree(folder, ignore_errors=True)  # another release may have cut other views
     folder.mkdir(parents=True, exist_ok=True)
     for photograph in photographs:
         with Image.open(Path(package.origin).with_name("data") / photograph) as image:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from targets.base.errors import unknown
 from targets.registry import builtin_files, settings
-from targets.schema import Condition, Limit, Op, Target, version_tuple
+from targets.schema import Condition, Limit, Op, Target
 
 Row = dict[str, str]
 
@@ -87,7 +87,8 @@ def _verdict(target: Target, op: Op) -> Row:
 
 
 def _on_some_soc(target: Target, type_: str) -> bool:
-    return any(name == type_ and arithmetic.socs for name, arithmetic in target.arithmetic.items())
+    found = (arithmetic for name, arithmetic in target.arithmetic.items() if name == type_)
+    return any(arithmetic.socs and not target.sdk_is_before(arithmetic.since_sdk) for arithmetic in found)
 
 
 def _limits(target: Target, limits: Sequence[Limit]) -> str:
@@ -96,7 +97,7 @@ def _limits(target: Target, limits: Sequence[Limit]) -> str:
 
 
 def _is_in_force(target: Target, limit: Limit) -> bool:
-    return not (limit.before_sdk and target.sdk) or version_tuple(target.sdk) < version_tuple(limit.before_sdk)
+    return not (limit.before_sdk and target.sdk) or target.sdk_is_before(limit.before_sdk)
 
 
 def _limit_words(limit: Limit) -> Iterator[str]:
