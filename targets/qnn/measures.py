@@ -6,7 +6,9 @@ import numpy as np
 import onnx_ir as ir
 
 from targets import measures
-from targets.base.graph import attribute, constant, input_at, is_constant, shape_of, weight_axis
+from targets.base.graph import attribute, constant, input_at, is_constant, operand, shape_of, weight_axis
+
+_MOVING_OPS = frozenset({"Gather", "MaxPool", "Pad", "Reshape", "Slice", "Split", "Transpose"})
 
 
 def _type_name(value: ir.Value | None) -> str:
@@ -90,9 +92,27 @@ def has_weights(node: ir.Node) -> bool:
     return weight_axis(node) is not None
 
 
+def _is_nonzero(value: ir.Value | None) -> bool:
+    data = constant(value)
+    return data is not None and bool(data.any())
+
+
 def nonzero_fill(node: ir.Node) -> bool:
-    fill = constant(input_at(node, 2))
-    return fill is not None and bool(fill.any())
+    return _is_nonzero(input_at(node, 2))
+
+
+def nonzero_bias(node: ir.Node) -> bool:
+    return _is_nonzero(input_at(node, 2))
+
+
+def source_op(node: ir.Node) -> str | None:
+    """The op that computed the first input's values, whatever has moved them since."""
+    source = operand(node).producer()
+    while source is not None and source.op_type in _MOVING_OPS:
+        source = operand(source).producer()
+    if source is None:
+        return None
+    return "depthwise Conv" if source.op_type == "Conv" and measures.depthwise(source) else source.op_type
 
 
 def listed_axes(node: ir.Node) -> bool:
@@ -102,3 +122,13 @@ def listed_axes(node: ir.Node) -> bool:
 
 def lower_bound(node: ir.Node) -> float | None:
     return (measures.clip_bounds(node) or (None,))[0]
+
+
+def after_pad(node: ir.Node) -> bool:
+    producer = operand(node).producer()
+    return producer is not None and producer.op_type == "Pad"
+
+
+def equal_pads_on_both_sides(node: ir.Node) -> bool:
+    pads = measures.padding(node)
+    return pads[: len(pads) // 2] == pads[len(pads) // 2 :]

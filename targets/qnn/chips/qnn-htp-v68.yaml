@@ -42,7 +42,6 @@ lowerings:
     - dilation_as_zeros
     - conv_transpose_as_conv
     - global_pool_as_reduce_mean
-    - pads_as_pad_node
     - pool_as_depthwise_conv
     - pool3d_as_2d
     - hardswish_as_mul

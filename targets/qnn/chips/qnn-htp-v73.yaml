@@ -32,8 +32,15 @@ ops:
         types: [uint16, int16]
         when: [{of: has_weights, one_of: [false]}]
         store: &wide {type: int16, symmetric: true, largest_code: 32639}
-  Conv: {ports: &wide_operand [{index: 1, constant: false, types: [uint16], store: *wide}]}
-  ConvTranspose: {ports: *wide_operand}
+  Conv:
+    ports:
+      - &wide_operand {index: 1, constant: false, types: [uint16], store: *wide}
+      # With a dilation, 16-bit weights come out less exact than 8-bit ones.
+      - index: 1
+        types: [uint16]
+        when: [{of: dilated, one_of: [true]}, {of: depthwise, one_of: [false]}]
+        store: {type: int8, symmetric: true, per_channel: true}
+  ConvTranspose: {ports: [*wide_operand]}
   LayerNormalization:
     ports:
       - {index: 1, types: [uint16, int16], store: *wide}

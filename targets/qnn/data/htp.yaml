@@ -40,6 +40,17 @@ ops:
         types: *fixed
         when: [{of: constant_second_input, one_of: [false]}]
         message: a bias needs constant weights
+      # The compiler drops a conversion from uint16 to sfixed16 in front of a layer, but goes on reading a bias per
+      # channel as if at the dropped scale. These are the sources that need no such conversion.
+      - &signed_source
+        of: source_op
+        one_of: [
+          Add, Cast, Concat, Conv, ConvTranspose, Div, Gelu, Gemm, MatMul, Mul, ReduceMax, ReduceMean, ReduceSum, Relu,
+          Sigmoid, Softmax, Sub, Tanh,
+        ]
+        types: [int16]
+        when: [{of: nonzero_bias, one_of: [true]}]
+        message: in sfixed16 its bias would be wrong after a conversion from uint16
     traps:
       - of: strided
         one_of: [false]
@@ -53,6 +64,7 @@ ops:
       - *constant_weights
       - *bias
       - *no_bias
+      - *signed_source
     traps:
       - {of: padded, one_of: [false], when: [{of: rank, min: 5}]}
   Gemm:
@@ -61,6 +73,7 @@ ops:
       - {of: constant_bias_per_channel, one_of: [true]}
       - {of: alpha, one_of: [1]}
       - {of: beta, one_of: [1]}
+      - *signed_source
   PRelu:
     limits:
       - {of: second_input_size, max: 1, types: [uint16, int16], when: [{of: second_input_rank, min: 2}]}
@@ -75,6 +88,13 @@ ops:
       - {of: kernel, one_of: [3], when: &counts_pads [{of: count_include_pad, min: 1}, {of: padded, one_of: [true]}]}
       - {of: stride, max: 2, when: *counts_pads}
       - {of: rank, max: 4, when: *counts_pads}
+      # The compiler would take the Pad in as counted pads.
+      - &after_pad {of: after_pad, one_of: [false], message: an average straight after a Pad is wrong}
+  GlobalAveragePool:
+    traps: [*after_pad]
+  ReduceMean:
+    traps:
+      - {<<: *after_pad, when: [{of: rank, one_of: [4]}, {of: reduced_axes, one_of: [2, 3]}]}
   MaxPool:
     limits:
       - *undilated
@@ -158,6 +178,7 @@ ops:
       - {of: listed_axes, one_of: [false]}
     traps:
       - {of: mode, one_of: [constant, reflect, wrap], types: [fp16, bf16], message: an edge Pad is wrong in float}
+      - {of: equal_pads_on_both_sides, one_of: [true], types: [fp16, bf16]}
   Resize:
     limits:
       - {of: antialias, one_of: [0]}

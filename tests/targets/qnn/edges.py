@@ -1,5 +1,7 @@
 """A graph just inside and one just outside each limit of the HTP."""
 
+import math
+
 import numpy as np
 import onnx_ir as ir
 
@@ -33,6 +35,19 @@ def op(op_type, *inputs, result=None, **attributes):
     return sketch.model()
 
 
+def after_pad(op_type, *parameters, **attributes):
+    sketch = Sketch()
+    sketch.op(op_type, sketch.op("Pad", sketch.input(MAP), [0, 0, 1, 1] * 2), *parameters, **attributes)
+    return sketch.model()
+
+
+def after(first, op_type, shape, *parameters, **attributes):
+    sketch = Sketch()
+    moved = sketch.op("Reshape", sketch.op(first, sketch.input((1, math.prod(shape)))), list(shape))
+    sketch.op(op_type, moved, *parameters, **attributes)
+    return sketch.model()
+
+
 def weights(*shape):
     return np.random.default_rng(0).normal(size=shape).astype(np.float32)
 
@@ -57,6 +72,7 @@ def _convolutions(name):
     yield computed(name, MAP, flat, type_="int16")
     yield Edge(op(name, MAP, flat, bias), op(name, MAP, flat, (4,)))
     yield Edge(op(name, MAP, flat.shape), op(name, MAP, flat.shape, bias))
+    yield Edge(*(after(first, name, MAP, flat, bias) for first in ("Tanh", "HardSwish")), "int16")
 
 
 def _layers():
@@ -68,6 +84,7 @@ def _layers():
     rows, matrix = (3, 8), weights(5, 8)
     yield computed("Gemm", rows, matrix, transB=1, type_="uint16")
     yield Edge(op("Gemm", rows, matrix, weights(1, 5), transB=1), op("Gemm", rows, matrix, weights(3, 5), transB=1))
+    yield Edge(*(after(first, "Gemm", rows, matrix, weights(5), transB=1) for first in ("Tanh", "HardSwish")), "int16")
     yield varied("Gemm", (rows, matrix), "alpha", 1.0, 2.0, transB=1)
     yield varied("Gemm", (rows, matrix, weights(5)), "beta", 1.0, 2.0, transB=1)
     yield Edge(op("PRelu", MAP, weights(1, 1, 1)), op("PRelu", MAP, weights(4, 1, 1)), "uint16")
@@ -86,6 +103,9 @@ def _pools():
     )
     yield varied("AveragePool", (MAP,), "kernel_shape", [3, 3], [2, 2], "fp16", pads=[1] * 4, count_include_pad=1)
     yield varied("AveragePool", (VOLUME,), "count_include_pad", 0, 1, pads=[1] * 6, **cube)
+    yield Edge(op("AveragePool", MAP, **window), after_pad("AveragePool", **window))
+    yield Edge(op("GlobalAveragePool", MAP), after_pad("GlobalAveragePool"))
+    yield Edge(after_pad("ReduceMean", [1]), after_pad("ReduceMean", [2, 3]))
     yield varied("MaxPool", (MAP,), "outputs", 1, 2, **window)
     yield Edge(op("MaxPool", MAP, **window), op("MaxPool", (2, *MAP[1:]), **window), "bf16")
     yield Edge(op("GlobalMaxPool", MAP), op("GlobalMaxPool", (2, *MAP[1:])), "bf16")
@@ -131,6 +151,7 @@ def _pads_and_resizes():
     yield computed("Pad", MAP, pads)
     yield varied("Pad", (MAP, pads), "mode", "edge", "wrap")
     yield varied("Pad", (MAP, pads), "mode", "reflect", "edge", "fp16")
+    yield Edge(op("Pad", MAP, pads), op("Pad", MAP, [0] * 6 + [1, 1]), "fp16")
     yield Edge(op("Pad", MAP, pads), op("Pad", MAP, pads, 0.0), "int16")
     yield Edge(op("Pad", MAP, pads, 0.0), op("Pad", MAP, pads, -9.0))
     yield Edge(op("Pad", MAP, pads), op("Pad", MAP, [1] * 4, None, [2, 3]))

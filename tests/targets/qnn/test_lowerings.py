@@ -5,7 +5,7 @@ import pytest
 from targets.limits import is_plain, refusal
 from targets.registry import load_target
 from tests.quantize.rewrites.helpers import lowered, ops
-from tests.targets.qnn.edges import MAP, VOLUME, Computed, T, op, weights
+from tests.targets.qnn.edges import MAP, VOLUME, Computed, T, after_pad, op, weights
 
 PADS = [0, 0, 1, 1] * 2
 SCALE = weights(4)
@@ -20,8 +20,8 @@ SCALE = weights(4)
         (op("Gemm", (3, 8), weights(5, 8), weights(3, 5), transB=1), "uint8", "Add"),
         (op("Gemm", (3, 8), (5, 8), (5,), transB=1), "uint16", "MatMul"),
         (op("Gemm", (3, 8), (8, 5)), "uint16", "MatMul"),
-        (op("AveragePool", MAP, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1), "uint8", "Pad"),
-        (op("AveragePool", MAP, kernel_shape=[2, 2], pads=[1] * 4, count_include_pad=1), "fp16", "Pad"),
+        (op("AveragePool", MAP, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1), "uint8", "Conv"),
+        (op("AveragePool", MAP, kernel_shape=[2, 2], pads=[1] * 4, count_include_pad=1), "fp16", "Conv"),
         (op("MaxPool", VOLUME, kernel_shape=[2, 2, 2]), "uint8", "Reshape"),
         (op("GlobalAveragePool", MAP), "int16", "ReduceMean"),
         (op("BatchNormalization", MAP, SCALE, SCALE, SCALE, SCALE**2 + 0.5), "uint8", "Conv"),
@@ -34,6 +34,8 @@ SCALE = weights(4)
         (op("ReduceSumSquare", MAP), "uint8", "ReduceSum"),
         (op("Pad", MAP, PADS, -9.0), "uint8", "Concat"),
         (op("Pad", MAP, PADS, mode="edge"), "fp16", "Concat"),
+        (op("Pad", MAP, [0] * 6 + [1, 1]), "bf16", "Concat"),
+        (after_pad("GlobalAveragePool"), "uint8", "Conv"),
         (op("Resize", MAP, None, [1.0, 1.0, 1.3, 1.3]), "uint8", "Gather"),
         (op("Cast", Computed(T.BOOL, 2, 8), to=int(T.INT64)), "uint8", "Cast"),
     ],

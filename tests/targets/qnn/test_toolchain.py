@@ -79,6 +79,32 @@ def test_random_graphs_have_no_silent_mismatch(tmp_path, seed):
     assert gap_db(model, handover, build) < 1.5
 
 
+@pytest.mark.parametrize(
+    ("precision", "bits", "body"),
+    [
+        ("sfixed16", 8, "bent = HardSwish(conv)  y = Conv(bent, w, b)"),
+        ("sfixed16", 8, "bent = Clip(conv, zero, one)  y = Conv(bent, w, b)"),
+        ("uint16", 8, "square = Mul(conv, conv)  y = Clip(square, zero, one)"),
+        ("int8", 8, "y = Clip(conv, half, one)"),
+        ("int8", 8, "padded = Pad(conv, pads)  y = GlobalAveragePool(padded)"),
+        ("int8", 8, "y = AveragePool<kernel_shape=[2,2], strides=[2,2], pads=[1,1,1,1], count_include_pad=1>(conv)"),
+        ("fp16", 8, "y = Pad(conv, pads)"),
+        ("uint16", 16, "y = Conv<dilations=[2,2]>(conv, w, b)"),
+        ("uint16", 8, "gate = Sigmoid(conv)  shifted = Add(gate, one)  y = Log(shifted)"),
+    ],
+)
+def test_what_the_compiler_would_get_wrong_is_steered_round(tmp_path, precision, bits, body):
+    model = graph(
+        f"(float[1,4,12,12] x) => (float[1,4,?,?] y) {{ conv = Conv(x, w, b)  {body} }}",
+        **{"w": 0.2 * weights(4, 4, 3, 3), "b": weights(4), "zero": 0.0, "half": 0.5, "one": 1.0},
+        pads=[0, 0, 0, 0, 0, 0, 1, 1],
+    )
+    handover = handover_for(model, "qnn-htp", precision, weight_bits=bits)
+    build = built(handover, tmp_path)
+    assert not build.departures
+    assert gap_db(model, handover, build) < 1.5
+
+
 def test_a_transformers_mask_has_no_float_node(tmp_path):
     model = graph(
         """(float[1,2,4,4] scores, int64[1,4] mask) => (float[1,2,4,4] y) {
