@@ -1,6 +1,7 @@
 """What only the QNN backends' limits ask about a node."""
 
 import math
+from collections.abc import Set
 
 import numpy as np
 import onnx_ir as ir
@@ -105,11 +106,16 @@ def nonzero_bias(node: ir.Node) -> bool:
     return _is_nonzero(input_at(node, 2))
 
 
+def _source(node: ir.Node, past: Set[str]) -> ir.Node | None:
+    source = operand(node).producer()
+    while source is not None and source.op_type in past:
+        source = operand(source).producer()
+    return source
+
+
 def source_op(node: ir.Node) -> str | None:
     """The op that computed the first input's values, whatever has moved them since."""
-    source = operand(node).producer()
-    while source is not None and source.op_type in _MOVING_OPS:
-        source = operand(source).producer()
+    source = _source(node, past=_MOVING_OPS)
     if source is None:
         return None
     return "depthwise Conv" if source.op_type == "Conv" and measures.depthwise(source) else source.op_type
@@ -125,8 +131,8 @@ def lower_bound(node: ir.Node) -> float | None:
 
 
 def after_pad(node: ir.Node) -> bool:
-    producer = operand(node).producer()
-    return producer is not None and producer.op_type == "Pad"
+    source = _source(node, past={"Reshape"})
+    return source is not None and source.op_type == "Pad"
 
 
 def equal_pads_on_both_sides(node: ir.Node) -> bool:

@@ -41,8 +41,8 @@ lowerings:
     - gemm_as_matmul
     - dilation_as_zeros
     - conv_transpose_as_conv
-    - global_pool_as_reduce_mean
     - pool_as_depthwise_conv
+    - global_pool_as_reduce_mean
     - pool3d_as_2d
     - hardswish_as_mul
     - hardsigmoid_as_clip

@@ -40,6 +40,11 @@ ops:
         types: *fixed
         when: [{of: constant_second_input, one_of: [false]}]
         message: a bias needs constant weights
+      - of: padded
+        one_of: [false]
+        types: [uint8]
+        when: [{of: depthwise, one_of: [true]}, {of: strided, one_of: [true]}, {of: kernel, max: 2}]
+        message: in uint8 a strided 2x2 depthwise Conv with pads is wrong
       # The compiler drops a conversion from uint16 to sfixed16 in front of a layer, but goes on reading a bias per
       # channel as if at the dropped scale. These are the sources that need no such conversion.
       - &signed_source
@@ -94,7 +99,7 @@ ops:
     traps: [*after_pad]
   ReduceMean:
     traps:
-      - {<<: *after_pad, when: [{of: rank, one_of: [4]}, {of: reduced_axes, one_of: [2, 3]}]}
+      - *after_pad
   MaxPool:
     limits:
       - *undilated
@@ -164,7 +169,7 @@ ops:
     limits:
       - {of: reduction, one_of: [none, add, mul, max], types: [uint8]}
       - {of: reduction, one_of: [none, add, mul], types: [uint16]}
-      - {of: reduction, one_of: [none, add], types: [fp16, plain]}
+      - {of: reduction, one_of: [none], types: [fp16, plain]}
   TopK: *float_only
   RoiAlign:
     <<: *float_only
@@ -195,12 +200,13 @@ ops:
 
   # Integers and booleans
   Cast:
+    drop: [bf16]
+    note: The compiler refuses it in bf16.
     limits:
       - {of: cast, one_of: [bool to float, uint8 to float], types: *fixed}
       - of: cast
         one_of: [bool to float, uint8 to float, int32 to float, int64 to float, float to int32, float to bool]
         types: [fp16]
-      - {of: cast, one_of: [int32 to float, int64 to float], types: [bf16]}
       - of: cast
         one_of: [bool to uint8, bool to int32, uint8 to int32, int32 to bool, int32 to int64, int64 to bool, int64 to int32]
         types: [plain]

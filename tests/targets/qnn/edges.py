@@ -78,6 +78,7 @@ def _convolutions(name):
 def _layers():
     yield from (*_convolutions("Conv"), *_convolutions("ConvTranspose"))
     yield varied("Conv", (MAP, weights(4, 1, 2, 2)), "strides", [1, 1], [2, 2], group=4, dilations=[2, 2])
+    yield varied("Conv", (MAP, weights(4, 1, 2, 2)), "pads", [0] * 4, [1] * 4, group=4, strides=[2, 2])
     yield varied("ConvTranspose", (MAP, weights(4, 4, 2, 2)), "dilations", [1, 1], [2, 2])
     yield varied("ConvTranspose", (MAP, weights(4, 2, 2, 2)), "group", 1, 2)
     yield varied("ConvTranspose", (VOLUME, weights(4, 4, 2, 1, 2)), "pads", [0] * 6, [1, 0, 1] * 2, strides=[2] * 3)
@@ -105,7 +106,7 @@ def _pools():
     yield varied("AveragePool", (VOLUME,), "count_include_pad", 0, 1, pads=[1] * 6, **cube)
     yield Edge(op("AveragePool", MAP, **window), after_pad("AveragePool", **window))
     yield Edge(op("GlobalAveragePool", MAP), after_pad("GlobalAveragePool"))
-    yield Edge(after_pad("ReduceMean", [1]), after_pad("ReduceMean", [2, 3]))
+    yield Edge(op("ReduceMean", MAP, [2, 3]), after_pad("ReduceMean", [2, 3]))
     yield varied("MaxPool", (MAP,), "outputs", 1, 2, **window)
     yield Edge(op("MaxPool", MAP, **window), op("MaxPool", (2, *MAP[1:]), **window), "bf16")
     yield Edge(op("GlobalMaxPool", MAP), op("GlobalMaxPool", (2, *MAP[1:])), "bf16")
@@ -128,7 +129,7 @@ def _indexing():
     yield from (varied(name, (MAP,), "select_last_index", 0, 1) for name in ("ArgMax", "ArgMin"))
     yield from (varied("CumSum", (rows, 1), flag, 0, 1) for flag in ("exclusive", "reverse"))
     yield varied("ScatterND", (rows, indices, rows), "reduction", "add", "max", "fp16")
-    for type_, inside, outside in (("uint8", "max", "min"), ("uint16", "mul", "max"), ("fp16", "add", "mul")):
+    for type_, inside, outside in (("uint8", "max", "min"), ("uint16", "mul", "max"), ("fp16", "none", "add")):
         yield varied("ScatterElements", (rows, indices, (3, 1)), "reduction", inside, outside, type_, axis=1)
     yield varied("RoiAlign", (MAP, [[0.0, 1.0, 4.0, 5.0]], [0]), "mode", "avg", "max", "fp16")
     for name in ("ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"):
@@ -180,7 +181,6 @@ def _integers():
 
     yield Edge(cast(T.UINT8, T.FLOAT), cast(T.INT32, T.FLOAT))
     yield Edge(cast(T.FLOAT, T.INT32), cast(T.FLOAT, T.UINT8), "fp16")
-    yield Edge(cast(T.INT32, T.FLOAT), cast(T.BOOL, T.FLOAT), "bf16")
     yield Edge(cast(T.BOOL, T.INT32), cast(T.BOOL, T.INT64), "plain")
     yield both("Equal", T.INT32, T.BOOL, 2)
     yield both("Transpose", T.INT32, T.INT64)
