@@ -22,7 +22,7 @@ rank_4:
   - {ops: [Gelu], types: [uint8, uint16, int16, bf16]}
   - {ops: [Cast, GridSample, HardSigmoid, Max, Min], types: [fp16, bf16]}
   - {ops: [Clip, Exp, LeakyRelu, PRelu, Relu], types: [bf16]}
-  - {ops: [Softmax, Transpose], types: [int16]}
+  - {ops: [Resize, Softmax, Transpose], types: [int16]}
 
 # `add` and `drop` correct the table's types. `limits` are those that the compiler enforces. It does not enforce
 # `traps`: it takes the node, in float too, and then computes something else or fails on the whole model. So the CPU

@@ -204,12 +204,14 @@ def _of_rank(name, rank):
         "LayerNormalization": (shape, weights(6)),
         "Not": (booleans,),
         "PRelu": (shape, [0.2]),
+        "Resize": (shape, None, [1.0, 1.0, *[2.0] * (rank - 2)]),
         "ScatterElements": (shape, first, first.shape),
         "TopK": (shape, [2]),
     }
     attributes = {
         "Cast": {"to": int(T.FLOAT)},
         "GroupNormalization": {"num_groups": 2, "result": shape},
+        "Resize": {"mode": "linear"},
         "Softmax": {"axis": 0},
         "TopK": {"outputs": 2},
     }
