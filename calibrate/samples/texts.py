@@ -1,7 +1,9 @@
 """Files of texts: one on each line, or a table or JSON lines with a text and a label."""
 
 import json
+import unicodedata
 from pathlib import Path
+from typing import Any
 
 from calibrate.samples.source import Label, Source
 from calibrate.samples.tables import LABEL_TITLES, Row, column_named, parse_label, read_lines, read_rows
@@ -24,7 +26,16 @@ def text_source(path: Path) -> Source:
     if not texts:
         raise InputError(f"{path} holds no samples. Write one text, or one file name, on each line.")
     lines, items, labels = zip(*texts)
-    return Source(str(path), [f"{path}, line {line}" for line in lines], items.__getitem__, labels)
+    if labels[-1] is not None and str(items[-1]).lower() in ("total", "sum"):
+        raise InputError(f"{path}, line {lines[-1]} is a spreadsheet's total, not a sample. Remove it.")
+    return Source(str(path), [f"{path}, line {line}" for line in lines], lambda index: _typed(items[index]), labels)
+
+
+def _typed(text: Any) -> Any:
+    """Without what editors put in unseen: no-break spaces, and accents apart from their letters."""
+    if isinstance(text, tuple):
+        return tuple(map(_typed, text))
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _from_json(row: Row, path: Path) -> Text:
@@ -55,9 +66,13 @@ def _from_table(path: Path) -> list[Text]:
             second, labels = column_named(header, ("sentence2",), path), column_named(header, LABEL_TITLES, path)
             body = [row for row in rows[place + 1 :] if row.cells != header.cells]
             return [_from_row(row, len(header.cells), texts, second, labels, path) for row in body]
-    if not any(map(fits, rows)) and all(not any(row.cells[1:]) for row in rows):
+    if rows and column_named(rows[0], LABEL_TITLES, path) is not None:
+        raise InputError(f"{path}, line {rows[0].line}: the header has no column called 'text'. Add or rename one.")
+    if not any(any(row.cells[1:]) for row in rows):
         return [(row.line, row.cells[0], None) for row in rows]
-    titles = next((place for place, row in enumerate(rows[:_MOST_TITLE_ROWS]) if any(row.cells[1:])), 0)
+    # A title has one cell. So has the first part of a quoted text with a line break, which is an error below.
+    starts = (any(row.cells[1:]) or row.cells[0].count('"') % 2 for row in rows[:_MOST_TITLE_ROWS])
+    titles = next((place for place, is_data in enumerate(starts) if is_data), 0)
     return [_from_pair(row, path) for row in rows[titles:]]
 
 

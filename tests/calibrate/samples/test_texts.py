@@ -35,6 +35,9 @@ def test_each_line_of_a_text_file_is_one_text(tmp_path):
     [
         (b"text,label\ngood, really,1\n", "line 2 has more cells"),
         (b"text,label\ngood,1\n```\n", "line 3 lacks"),
+        (b"good,1\nfine,1\nTotal,2\n", "line 3 is a spreadsheet"),
+        (b"label\n1\n0\n", "no column called 'text'"),
+        (b'"good\nindeed"\t1\nbad\t0\n', "line 1"),
         (b"good,1\nbad\nfine,0\n", "line 2"),
         (b'text,label\n"good,1\nbad,0\n', "quotation"),
         ("text\ngut für dich".encode("cp1252"), "UTF-8"),
@@ -44,6 +47,11 @@ def test_an_ambiguous_table_is_refused(tmp_path, content, message):
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         text_source(tmp_path / "a.csv")
+
+
+def test_unseen_characters_do_not_change_a_text(tmp_path):
+    (tmp_path / "a.txt").write_text("cafe\u0301\u00a0noir", encoding="utf-8")
+    assert text_source(tmp_path / "a.txt").read(0) == "caf\u00e9 noir"
 
 
 def test_sound_is_mixed_down_and_resampled(tmp_path):
