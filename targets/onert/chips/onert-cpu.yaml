@@ -28,7 +28,7 @@ lowerings:
     - large_kernel_in_parts
     - conv_transpose_as_conv
     - count_include_pad
-    - pool_as_depthwise_conv
+    - ceil_mode_as_pads
     - pool3d_as_2d
     - resize_nearest_as_gather
     - channel_affine_as_conv

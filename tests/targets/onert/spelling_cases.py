@@ -139,6 +139,9 @@ CASES = {
     "AveragePool with pads counted": one_op("AveragePool", MAP, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=1),
     "AveragePool with pads left out": one_op("AveragePool", MAP, kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2]),
     "AveragePool ceil_mode": one_op("AveragePool", MAP, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1),
+    "AveragePool ceil_mode with pads counted": one_op(
+        "AveragePool", MAP, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=1, count_include_pad=1
+    ),
     "GlobalAveragePool": nhwc("GlobalAveragePool"),
     "GlobalMaxPool": nhwc("GlobalMaxPool"),
     **{f"Resize {mode}": _resize("linear", mode) for mode in ("half_pixel", "align_corners", "asymmetric")},

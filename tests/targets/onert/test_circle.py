@@ -127,7 +127,7 @@ def test_a_map_is_transposed_once_to_leave_as_nchw():
 
 
 def test_int8_ops_that_run_in_uint8_share_their_conversions():
-    model = on_map(("Sigmoid", (), {}), ("Tanh", (), {}))
+    model = on_map(("Sigmoid", (), {}), ("Tanh", (), {}), ("GlobalAveragePool", (), {}))
     assert kinds(model, "int8")["QUANTIZE"] == 1
 
 
