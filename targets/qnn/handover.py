@@ -20,7 +20,7 @@ _FLOAT_BITWIDTHS = {"fp16": "16", "bf16": "bf16"}
 
 
 def write(handover: Handover, folder: Path) -> Written:
-    save_model(_without_casts(handover), folder / MODEL)
+    save_model(_without_casts(handover) if float_type(handover) else handover.quantized, folder / MODEL)
     save_model(_float_model(handover), folder / FLOAT_MODEL)
     stored = handover.tuned.graph.initializers
     parameters = {name: encoding for name, encoding in handover.plan.tensors.items() if name in stored}
