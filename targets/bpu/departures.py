@@ -45,6 +45,8 @@ def count_subgraphs(rows: Sequence[Row]) -> int:
 def departures(rows: Sequence[Row], expectations: Mapping[str, Expected]) -> Iterator[str]:
     for row in rows:
         expected = expectations.get(row.name) or _origin(row.name, expectations)
+        if row.op == "Transpose" and expected is None:  # hb_mapper's own change of layout
+            continue
         if row.on_cpu and row.op not in _FREE_OPS and not (expected and expected.on_cpu):
             yield f"{expected.node if expected else row.name}: hb_mapper runs {row.op} in float on the CPU"
         elif not row.on_cpu and row.name in expectations and row.op not in _FREE_OPS:

@@ -131,10 +131,6 @@ def largest_stride(node: ir.Node) -> int:
     return max(common.stride(node))
 
 
-def stride_divides_dilation(node: ir.Node) -> bool:
-    return not dilated(node) or all(d % s == 0 for d, s in zip(common.dilation(node), common.stride(node)))
-
-
 def dilation_divides_the_map(node: ir.Node) -> bool:
     return all(size % each == 0 for size, each in zip(common.map_size(node), common.dilation(node)))
 

@@ -135,7 +135,7 @@ def _resize(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value:
     return sheet.op("Resize", inputs[0], roi or sheet.const([]), *extent, **attributes(node))
 
 
-# hb_mapper turns the usual spelling of the next three into ops that only the BPU has. The CPU gets another.
+# hb_mapper turns the usual spelling of the next four into ops that only the BPU has. The CPU gets another.
 
 
 def silu(sheet: Sheet, x: ir.Value | None) -> ir.Value:
@@ -165,7 +165,10 @@ def _gelu(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value:
 
 
 def _mish(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value:
-    return sheet.op("Mul", inputs[0], sheet.op("Tanh", sheet.op("Softplus", inputs[0])))
+    x, softplus = inputs[0], sheet.op("Softplus", inputs[0])
+    if sheet.expected.on_cpu:
+        return sheet.op("Mul", sheet.op("Neg", x), sheet.op("Tanh", sheet.op("Neg", softplus)))
+    return sheet.op("Mul", x, sheet.op("Tanh", softplus))
 
 
 def _celu(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value:

@@ -18,6 +18,7 @@ from targets.bpu.chip import Chip
 from targets.bpu.layers import Layer, offset
 from targets.bpu.measures import keeps_zero_points
 from targets.bpu.sheet import Expected, Sheet
+from targets.bpu.subgraphs import turns
 from targets.bpu.tensors import Held, Shape, Tensors
 from targets.measures import axis, clip_bounds, padding, stride
 from targets.plan import Plan
@@ -57,7 +58,7 @@ class _Speller:
     def run(self) -> Spelt:
         for source, value in zip(self.graph.inputs, self.sheet.graph.inputs):
             self.tensors.keep(source, value)
-        for node in self.graph:
+        for node in sorted(self.graph, key=turns(self.graph, self.places).__getitem__):
             silu = self.whole_silu(node)
             first = silu[0] if silu else node
             reads = self.tensors.data_encodings(first)

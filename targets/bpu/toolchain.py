@@ -28,6 +28,7 @@ from targets.bpu.config import (
 )
 from targets.bpu.departures import count_subgraphs, departures, read_rows
 from targets.bpu.handover import ARGUMENTS, PROVEN_VERSION, VENDOR_CALIBRATED, with_our_scales
+from targets.bpu.subgraphs import segments
 from targets.schema import Target
 from targets.vendor import Build, Handover, Pixels
 
@@ -102,7 +103,7 @@ def build(handover: Handover, folder: Path, scratch: Path) -> Build:
         toolchain=f"hb_mapper {version}",
         scratch=scratch,
         artifacts=(binary,),
-        segments=count_subgraphs(rows),
+        segments=segments(count_subgraphs(rows), handover.tuned.graph, handover.plan.nodes),
         departures=tuple(dict.fromkeys(departures(rows, with_our_scales(handover).expectations))),
         latency_us=latency_us(scratch),
         notes=tuple(notes),

@@ -25,6 +25,10 @@ groups:
       - {of: alpha, min: 0.16666, max: 0.16667, types: [int16], source: compiler,
          message: "hb_mapper's int16 HardSigmoid takes alpha to be 1/6"}
       - {of: beta, one_of: [0.5], types: [int16], source: compiler}
+  - ops: [Log, Pow, Reciprocal, Sqrt]
+    limits:
+      - {unchecked: "an int16 table interpolates, which is coarse near zero and is not simulated", types: [int16],
+         source: compiler}
   - ops: [Gelu]
     limits: [{of: approximate, one_of: [none], types: [int16], source: compiler}]
 

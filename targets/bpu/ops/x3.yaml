@@ -28,7 +28,8 @@ groups:
          note: "hb_mapper splits a wider layer into parts whose scales cannot be given."}
       - {of: filter_size, max: 32768}
       - {of: dilation, one_of: [1, 2, 4, 8, 16, 32, 64, 128]}
-      - {of: stride_divides_dilation, one_of: [true]}
+      - {of: stride, max: 1, when: [{of: dilated, one_of: [true]}], source: compiler,
+         note: "The table allows a stride that divides the dilation, which can crash the compiler."}
       - {of: height_dilation_over_width_dilation, max: 1}
   - ops: [ConvTranspose]
     limits:

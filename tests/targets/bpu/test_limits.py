@@ -160,7 +160,7 @@ def x3_edges():
         edge(conv, 2048, 2049),
         edge(lambda channels: conv(channels, (5, 5)), 1310, 1311),
         edge(lambda each: conv(dilations=[each] * 2), 4, 3),
-        edge(lambda stride: conv(dilations=[2, 2], strides=[stride] * 2), 2, 4),
+        edge(lambda stride: conv(dilations=[2, 2], strides=[stride] * 2), 1, 2),
         edge(lambda dilations: conv(dilations=dilations), [2, 4], [4, 2]),
         edge(lambda size: deconv((size, size)), 14, 15),
         edge(lambda count: deconv(channels=count), 2048, 2049),
