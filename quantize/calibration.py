@@ -12,6 +12,7 @@ from calibrate.metrics.recognize import EXAMPLES_WANTED, output_kinds
 from calibrate.observe import observe
 from calibrate.runner import run_samples
 from calibrate.samples.dataset import Samples
+from calibrate.samples.splice import spliced
 from calibrate.statistics import Statistics
 from quantize.judge import Judge
 from quantize.objective import Objective
@@ -26,6 +27,8 @@ T = TypeVar("T")
 MOST_TUNING_SAMPLES = 128
 _MOST_HELD_BACK = 32
 _FEWEST_TO_HOLD_BACK = 4
+_SPLICES_PER_PROBE = 4
+_LEAST_DOUBT = 0.01
 _HEAD_SAMPLES = 4
 _MOST_KEPT = 4
 
@@ -72,13 +75,34 @@ class Calibration:
         return Objective.of({name: self.kinds.get(name, OutputKind("regression")) for name in examples[0]}, examples)
 
     @functools.cached_property
+    def _is_overconfident(self) -> bool:
+        """On its own training data a classifier may never hesitate, and then no error shows in its choices."""
+        doubts = [self._doubt(example) for example in self._examples]
+        return any(kind.is_scores for kind in self.kinds.values()) and bool(np.mean(doubts) < _LEAST_DOUBT)
+
+    def _doubt(self, outputs: Feed) -> float:
+        """The probability that the scores leave to all but the first choice."""
+        rows = [
+            kind.logits(outputs[name]) for name, kind in self.kinds.items() if kind.is_scores and outputs[name].size
+        ]
+        return max((1 - float(np.mean(1 / np.exp(each - each.max(1)[:, None]).sum(1))) for each in rows), default=0.0)
+
+    def probing(self, samples: Samples, count: int) -> Samples:
+        """Up to `count` samples on which to price errors."""
+        if not self._is_overconfident:
+            return samples[:count]
+        pool = spliced(samples, _SPLICES_PER_PROBE * count)
+        doubts = [self._doubt(outputs) for outputs in run_samples(Session(self.model, optimized=True), pool)]
+        return pool.take(np.argsort(doubts, kind="stable")[-count:].tolist())
+
+    @functools.cached_property
     def judge(self) -> Judge:
-        return Judge(self.body.model, self.objective, self.held_back)
+        return Judge(self.body.model, self.objective, self.probing(self.held_back, _MOST_HELD_BACK))
 
     @functools.cached_property
     def judge_of_untuned(self) -> Judge:
         """Where no weights are tuned, no samples need holding back, and more of them give a steadier figure."""
-        return Judge(self.body.model, self.objective, self.tuning[:_MOST_HELD_BACK])
+        return Judge(self.body.model, self.objective, self.probing(self.tuning, _MOST_HELD_BACK))
 
     def observe_all(self) -> None:
         """Measure now what every target will need."""

@@ -8,7 +8,6 @@ import onnx_ir as ir
 from quantize.cost import wide_shares
 from quantize.drafts import Candidate, Choices, Draft
 from quantize.judge import Verdict
-from quantize.lab import K
 from quantize.outcome import CurvePoint
 from quantize.planning.layout import Weights
 from quantize.planning.overrides import Resolved
@@ -107,7 +106,7 @@ def _finish_tuning(found: Found, request: Request) -> Found:
     judge = candidate.draft.survey.calibration.judge
     verdict = judge.measure(candidate.model, request.budget)
     plain = Candidate(candidate.draft, {})
-    if verdict.is_worse_than(plain_verdict := judge.measure(plain.model, request.budget)) and K("drop", 1):
+    if verdict.is_worse_than(plain_verdict := judge.measure(plain.model, request.budget)):
         candidate, verdict = plain, plain_verdict
         notes.append("Refitting the weights did not help on the held-back samples, so they are rounded to nearest.")
     if request.effort == "best":
@@ -126,7 +125,7 @@ def _widen(narrow: Draft, request: Request) -> Found:
     judge = calibration.judge if survey.uses_gradients else calibration.judge_of_untuned
     steps = _steps(narrow, request)
     allowed = judge.allowed_error(request.budget) if survey.uses_gradients else None
-    count: int | None = 0 if allowed is None else _first_within(steps, allowed / K("em", _ESTIMATE_MARGIN), 0)
+    count: int | None = 0 if allowed is None else _first_within(steps, allowed / _ESTIMATE_MARGIN, 0)
     tried: dict[int, tuple[Candidate, Verdict]] = {}
     candidate = None
     while count is not None:
@@ -172,7 +171,7 @@ def _steps(draft: Draft, request: Request) -> list[Step]:
         )
 
     def damage(weights: Weights) -> float:
-        return K("wd", 1.0) * weight_damage(draft, weights, rounded.tensors[name_of(weights.node.inputs[1])])
+        return weight_damage(draft, weights, rounded.tensors[name_of(weights.node.inputs[1])])
 
     groups = {group: group_damage(draft, group) for group in draft.layout.groups if BITS[group.grid.type] <= 8}
     widths = target.arithmetic[wide].weights

@@ -11,7 +11,6 @@ from calibrate.observe import observe
 from calibrate.ranges import Sensitivity
 from calibrate.statistics import Statistics
 from quantize.calibration import Calibration
-from quantize.lab import K
 from quantize.planning.constants import prepare_constants
 from quantize.planning.fusion import fuse
 from quantize.planning.placement import place
@@ -30,7 +29,7 @@ from targets.base.rewrite import Applied
 from targets.base.types import BITS, is_fixed_point
 from targets.measures import static_shapes
 
-_GRADIENT_SAMPLES = 48
+_GRADIENT_SAMPLES = {"normal": 32, "best": 96}
 _SPLIT_SAMPLES = 12
 _CHECK_SAMPLES = 2
 # Of the activation values.
@@ -62,7 +61,7 @@ class Survey:
         if not is_fixed_point(self.type):
             return
         original, self.model = self.model, self.model.clone()
-        applied = self._changed(rotate_streams(self.model.graph, self.request.seed) if K("rot", 1) else [])
+        applied = self._changed(rotate_streams(self.model.graph, self.request.seed))
         if self.request.effort != "fast":
             applied += self._changed(self._balance_channels())
         try:
@@ -76,20 +75,15 @@ class Survey:
     def _balance_channels(self) -> list[Applied]:
         graph = self.model.graph
         statistics = self.statistics([name_of(value) for value in activations(graph)])
-        chains = (
-            list(splittable_chains(graph)) if self.uses_gradients and BITS[self.type] == 8 and K("split", 1) else []
-        )
+        chains = list(splittable_chains(graph)) if self.uses_gradients and BITS[self.type] == 8 else []
         priced = self._gradients([value for chain in chains for value in chain.rounded], statistics, _SPLIT_SAMPLES)
-        applied = [
-            *(condition_attention(graph, statistics) if K("att", 1) else []),
-            *(equalize(graph, statistics) if K("eq", 1.0) else []),
-        ]
+        applied = [*condition_attention(graph, statistics), *equalize(graph, statistics)]
         if priced:
             target = self.request.target
             fused = fuse(target, graph, place(target, graph, self.type, {})).inner
             values = sum(size_of(value) for value in activations(graph) if value.name not in fused)
             splits, added = split_quiet_channels(
-                chains, statistics, priced, most_values=K("most", _MOST_ADDED) * values, least_gain=_LEAST_SPLIT_GAIN
+                chains, statistics, priced, most_values=_MOST_ADDED * values, least_gain=_LEAST_SPLIT_GAIN
             )
             if splits:
                 self.notes.append(
@@ -106,7 +100,7 @@ class Survey:
             return {}
         from quantize.sensitivity.gradient import measure_gradients
 
-        objective, samples = self.calibration.objective, self.calibration.tuning[:count]
+        objective, samples = self.calibration.objective, self.calibration.probing(self.calibration.tuning, count)
         return measure_gradients(self.model, values, statistics, objective, samples, self.request, self.progress)
 
     def _changed(self, applied: list[Applied]) -> list[Applied]:
@@ -141,7 +135,7 @@ class Survey:
     def _estimate(self, values: list[ir.Value], statistics: dict[str, Statistics]) -> dict[str, Sensitivity]:
         found: dict[str, Sensitivity] = {}
         if self.uses_gradients and not self._sensitivities:
-            found = self._gradients(values, statistics, K("gs", _GRADIENT_SAMPLES))
+            found = self._gradients(values, statistics, _GRADIENT_SAMPLES[self.request.effort])
         local = {name_of(value): local_sensitivity(value, statistics[name_of(value)]) for value in values}
         # Where gradients do not reach, a tensor is taken to matter as much, for its noise, as the typical one.
         ratios = [found[name].rounding / local[name].rounding for name in found if local[name].rounding > 0]

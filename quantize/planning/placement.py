@@ -22,6 +22,14 @@ def place_node(target: Target, node: ir.Node, wanted: NumberType) -> Placement:
     for type_ in () if first == "plain" else _nearest_types(target, node, wanted):
         if refusal(target, node, type_) is None:
             return Placement("npu", type_, why_not, unchecked(target, node, type_))
+    op = entry(target, node)
+    if (
+        first != "plain"
+        and op is not None
+        and first not in op.types
+        and (others := _nearest_types(target, node, wanted))
+    ):
+        why_not = refusal(target, node, others[0]) or why_not  # the type is then not what stands in the way
     return on_cpu(node, why_not)
 
 

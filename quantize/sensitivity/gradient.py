@@ -10,7 +10,6 @@ from torch import Tensor
 
 from calibrate.ranges import Sensitivity, clipping_errors, squared_error
 from calibrate.statistics import Statistics
-from quantize.lab import K
 from quantize.objective import Objective
 from quantize.request import Request
 from quantize.sensitivity.effects import effect_of
@@ -22,6 +21,7 @@ from targets.base.progress import Progress
 from targets.base.runtime import Feed
 
 _BINS = 512
+_PRIOR_COUNT = 0.3
 
 
 class _Meter:
@@ -52,7 +52,7 @@ class _Meter:
         values = self.low + (np.arange(_BINS) + 0.5) * self.width
         signed = np.concatenate(self.signed).astype(np.float64)
         rounding = float(self.by_channel.sum()) / count
-        local = squared_error(self.statistics, self.effect, clipping_weight=K("prior", 1.0))
+        local = squared_error(self.statistics, self.effect, clipping_weight=1)
         average = rounding / local.rounding if local.rounding > 0 else 0.0
         costs = []
         for errors, unweighted in zip(
@@ -62,8 +62,8 @@ class _Meter:
             # are few, like the average value.
             met = (errors != 0) @ self.counts
             own = errors**2 @ self.squared / np.maximum(errors**2 @ self.counts, 1e-300) * size_of(self.effect.source)
-            price = (met * own + K("m", 0.3) * average) / (met + K("m", 0.3))
-            cost = K("coh", 1.0) * np.mean((errors @ signed.T) ** 2, axis=1) + price * unweighted
+            price = (met * own + _PRIOR_COUNT * average) / (met + _PRIOR_COUNT)
+            cost = np.mean((errors @ signed.T) ** 2, axis=1) + price * unweighted
             costs.append(np.maximum.accumulate(cost[::-1])[::-1])
         below, above = costs
         return Sensitivity(self.statistics.seen, below, above, rounding, self.by_channel / count)

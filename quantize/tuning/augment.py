@@ -1,16 +1,23 @@
 """New samples made of old ones. They need no labels: the float model says what each should give."""
 
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quantize.torch_view.view import Tensors
+from calibrate.samples.dataset import Samples
+from targets.base.runtime import Feed
+
+Key = TypeVar("Key")
 
 _SMALLEST_IMAGE = 16
 _LARGEST_ZOOM = 1.4
 
 
-def augmented(batch: Tensors, generator: torch.Generator) -> Tensors:
+def augmented(batch: Mapping[Key, Tensor], generator: torch.Generator) -> dict[Key, Tensor]:
     """Images are mirrored and zoomed; anything else has its tail swapped with that of the next sample."""
     mirror, zoom, top, left, cut = torch.rand(5, generator=generator).tolist()
 
@@ -21,6 +28,20 @@ def augmented(batch: Tensors, generator: torch.Generator) -> Tensors:
         return torch.cat([x[..., :start], x.roll(1, 0)[..., start:]], -1)
 
     return {value: change(x) for value, x in batch.items()}
+
+
+def enlarged(samples: Sequence[Feed], copies: int, seed: int) -> Samples:
+    """The samples, and then so many changed copies of each."""
+
+    def read(key: int) -> Feed:
+        if key < len(samples):
+            return samples[key]
+        pair = [samples[(key + step) % len(samples)] for step in (0, 1)]
+        batch = {name: torch.from_numpy(np.stack([feed[name] for feed in pair])) for name in pair[0]}
+        return {name: x[0].numpy() for name, x in augmented(batch, torch.Generator().manual_seed(seed + key)).items()}
+
+    keys = tuple(range(len(samples) * (1 + copies)))
+    return Samples(read, keys, [f"sample {key}" for key in keys])
 
 
 def _is_image(x: Tensor) -> bool:

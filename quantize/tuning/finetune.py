@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from quantize.drafts import Candidate, Draft
-from quantize.lab import K
 from quantize.planning.constants import reach_largest_code
 from quantize.planning.layout import Group, Weights
 from quantize.torch_view.losses import loss
@@ -27,7 +26,7 @@ from targets.plan import Plan
 _STEPS = 200
 _SAMPLES_PER_STEP = 8
 # Each in its own unit: weight steps, a share of a scale, a share of the bias's natural size.
-_CODE_RATE, _GAIN_RATE, _SCALE_RATE, _BIAS_RATE = 0.01, 3e-4, 3e-3, 0.05
+_CODE_RATE, _GAIN_RATE, _SCALE_RATE, _BIAS_RATE = 0.02, 3e-5, 1e-4, 0.002
 
 
 class _Round(torch.autograd.Function):
@@ -115,23 +114,22 @@ def finetune(candidate: Candidate) -> Candidate:
 
     optimizer = torch.optim.Adam(
         [
-            {"params": [layer.codes for layer in layers], "lr": K("lrc", _CODE_RATE)},
-            {"params": [layer.gain for layer in layers], "lr": K("lrg", _GAIN_RATE)},
-            {"params": [layer.shift for layer in layers], "lr": K("lrb", _BIAS_RATE)},
-            {"params": list(stretches.values()), "lr": K("lrs", _SCALE_RATE)},
+            {"params": [layer.codes for layer in layers], "lr": _CODE_RATE},
+            {"params": [layer.gain for layer in layers], "lr": _GAIN_RATE},
+            {"params": [layer.shift for layer in layers], "lr": _BIAS_RATE},
+            {"params": list(stretches.values()), "lr": _SCALE_RATE},
         ],
         eps=1e-15,
         fused=True,
     )
-    steps = K("steps", _STEPS)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / 10, math.cos(step / steps * math.pi / 2))
+        optimizer, lambda step: min((step + 1) / 10, math.cos(step / _STEPS * math.pi / 2))
     )
     generator, samples = torch.Generator().manual_seed(request.seed), survey.calibration.tuning
-    teacher.batch_size = min(teacher.batch_size, K("bs", _SAMPLES_PER_STEP))
+    teacher.batch_size = min(teacher.batch_size, _SAMPLES_PER_STEP)
     epochs = (samples.take(torch.randperm(len(samples), generator=generator).tolist()) for _ in itertools.count())
     batches = (augmented(batch, generator) for epoch in epochs for batch in teacher.batches(epoch))
-    for batch in survey.progress(itertools.islice(batches, steps), "fine-tuning", steps):
+    for batch in survey.progress(itertools.islice(batches, _STEPS), "fine-tuning", _STEPS):
         with torch.no_grad():
             expected = teacher.run(dict(batch), lambda value, x: x)
         with torch.enable_grad():
@@ -143,7 +141,7 @@ def finetune(candidate: Candidate) -> Candidate:
             ).sum()
             if not total.requires_grad or not total.isfinite():
                 return candidate
-            total.pow(K("pow", 0.5)).backward()
+            (total + 1e-20).sqrt().backward()  # so that one sample near a tie does not set the direction
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()

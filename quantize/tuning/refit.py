@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from quantize.drafts import Draft
-from quantize.lab import K
 from quantize.planning.constants import (
     input_scale,
     reach_largest_code,
@@ -17,6 +16,7 @@ from quantize.planning.constants import (
 from quantize.planning.layout import Weights
 from quantize.torch_view.rounding import Compact, Packed, Rounding
 from quantize.torch_view.view import Tensors, View
+from quantize.tuning.augment import enlarged
 from quantize.tuning.layers import Layer
 from quantize.tuning.rounding import Fit, best_encoding, round_to_nearest
 from quantize.tuning.solver import Solver
@@ -27,11 +27,12 @@ from targets.plan import Plan
 from targets.schema import Target
 
 _ROWS_PER_INPUT = 32
-_FEWEST_ROWS, _MOST_ROWS = 4096, 12_000
+_FEWEST_ROWS, _MOST_ROWS = 4096, 8000
 _MOST_VALUES = 40_000_000
 # All samples pass each layer before the next is fitted, so large inputs leave room for fewer of them.
 _MOST_STREAM_VALUES = 400_000_000
 _FEWEST_SAMPLES = 8
+_COPIES_AT_BEST = 2
 
 
 @dataclass
@@ -53,10 +54,13 @@ def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samp
     if not layers:
         return {}
     view, rounding = View(survey.model, request.device), Rounding(draft.plan)
-    samples = samples[: max(_MOST_STREAM_VALUES // view.most_live_values(), _FEWEST_SAMPLES)]
+    copies = _COPIES_AT_BEST if request.effort == "best" else 0
+    samples = enlarged(samples, copies, request.seed)[
+        : max(_MOST_STREAM_VALUES // view.most_live_values(), _FEWEST_SAMPLES)
+    ]
     order = {node: index for index, node in enumerate(view.nodes)}
     generator = torch.Generator().manual_seed(request.seed)
-    jobs = [_job(weights, order, len(samples), generator, view.device) for weights in layers]
+    jobs = [_job(weights, order, len(samples), 1 + copies, generator, view.device) for weights in layers]
     fits, done = {}, 0
     with torch.no_grad():
         stream = _record_targets(view, jobs, samples, rounding)
@@ -71,15 +75,20 @@ def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samp
 
 
 def _job(
-    weights: Weights, order: dict[ir.Node, int], samples: int, generator: torch.Generator, device: torch.device
+    weights: Weights,
+    order: dict[ir.Node, int],
+    samples: int,
+    thoroughness: int,
+    generator: torch.Generator,
+    device: torch.device,
 ) -> _Job:
     node, layer = weights.node, Layer(weights.node)
-    rows = np.clip(K("rpi", _ROWS_PER_INPUT) * layer.inputs, K("rows0", _FEWEST_ROWS), K("rows1", _MOST_ROWS))
+    rows = thoroughness * np.clip(_ROWS_PER_INPUT * layer.inputs, _FEWEST_ROWS, _MOST_ROWS)
     rows = min(rows, _MOST_VALUES // max(layer.channels, layer.groups * layer.inputs))
     count = int(np.clip(rows // samples, 1, layer.positions))
     positions = torch.stack([torch.randperm(layer.positions, generator=generator)[:count] for _ in range(samples)])
     goal, skip, reader = node.outputs[0], None, only_reader(node.outputs[0])
-    if reader is not None and reader.op_type == "Add" and K("skip", 1):
+    if reader is not None and reader.op_type == "Add":
         other = operand(reader, int(reader.inputs[0] is goal))
         ready = not is_constant(other) and order.get(other.producer() or node, -1) < order[node]
         if ready and shape_of(other) == shape_of(goal):

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from quantize.lab import K
-
 # Inputs are treated in blocks, each against the error that the others leave: the cost grows with their square.
 _LARGEST_BLOCK = 1152
 _PANEL = 64
 _TINY = 1e-30
 _ROWS_FOR_HALF_TRUST = 300
 _RIDGES = (1e-4, 2e-3, 0.03, 0.25, 2.0, 16.0, 1e3)
+# Of the covariance that rounding relies on, for each input per row.
+_DAMPING = 0.2
 _OUTPUTS_TRIED = 96
 
 
@@ -28,7 +28,7 @@ class Solver:
         self._rows = rows.sub_(self._row_mean)
         self._residual = targets.sub_(self._target_mean).baddbmm(self._rows, self.weights.mT, alpha=-1)
         self._fit_gains(targets)
-        size = -(-inputs // -(-inputs // K("block", _LARGEST_BLOCK)))
+        size = -(-inputs // -(-inputs // _LARGEST_BLOCK))
         self._blocks = [slice(start, start + size) for start in range(0, inputs, size)]
         self._grams: list[Tensor] = []
 
@@ -49,10 +49,10 @@ class Solver:
             gram = grams[0] + grams[1]
             variances = gram.diagonal(dim1=1, dim2=2)
             typical = variances.mean(1, keepdim=True)
-            unit = K("rown", 0.5) * variances + (1 - K("rown", 0.5)) * typical + (typical == 0)
-            ridge = K("rmul", 1.0) * _best_ridge(grams, pulls, unit)
+            unit = (variances + typical) / 2 + (typical == 0)
+            ridge = _best_ridge(grams, pulls, unit)
             self._set(block, self.weights[..., block] + _solve(gram, ridge[:, None] * unit, pulls[0] + pulls[1]).mT)
-            variances += (K("damp", 0.2) * gram.shape[1] / self._count + _RIDGES[0]) * unit
+            variances += (_DAMPING * gram.shape[1] / self._count + _RIDGES[0]) * unit
             self._grams.append(gram)
 
     def _fit_gains(self, targets: Tensor) -> None:

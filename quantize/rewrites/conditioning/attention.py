@@ -10,7 +10,6 @@ import numpy as np
 import onnx_ir as ir
 
 from calibrate.statistics import Statistics
-from quantize.lab import K
 from quantize.rewrites.conditioning.equalize import gains
 from quantize.rewrites.conditioning.region import layer_axis
 from quantize.rewrites.match import made_only_for, permutation
@@ -108,7 +107,7 @@ def _balance_queries_and_keys(softmax: ir.Node, statistics: Mapping[str, Statist
     if partner is None or len(partner) != len(queries.reach(False)):
         return False
     query_reach, key_reach = (each + 0.05 * each.max() + 1e-30 for each in (queries.reach(False), keys.reach(True)))
-    factors = np.sqrt(query_reach[partner] / query_reach.max() * key_reach.max() / key_reach) ** K("qk", 1.0)
+    factors = np.sqrt(query_reach[partner] / query_reach.max() * key_reach.max() / key_reach)
     keys.change(factors, centred=True)
     queries.change(1 / factors[np.argsort(partner)], centred=False)
     return True

@@ -6,7 +6,6 @@ import numpy as np
 import onnx_ir as ir
 
 from calibrate.statistics import Statistics
-from quantize.lab import K
 from quantize.rewrites.conditioning.region import LINEAR_MOVES, Region, find_region, is_last_axis_norm, layer_axis
 from quantize.rewrites.match import along
 from targets.base.encoding import Array
@@ -19,6 +18,7 @@ _GATES = ("Clip", "HardSigmoid", "Sigmoid", "Softmax", "Tanh")
 # Both leave the small channels headroom, since few samples show little of what a channel can reach.
 _STRENGTH = 0.75
 _SMALLEST_SHARE = 0.02
+_USUAL_RARITY = 1.5
 
 
 def scalable_regions(graph: ir.Graph) -> Iterator[Region]:
@@ -60,15 +60,14 @@ def range_shares(statistics: Statistics) -> Array:
     reach = 0.25 * max(-low, high)  # a short side is cheap to lengthen
     below, above = statistics.channel_low / min(low, -reach, -1e-30), statistics.channel_high / max(high, reach, 1e-30)
     shares = np.maximum(np.maximum(below, above), 0)
-    doubt = np.maximum(statistics.channel_rarity / K("rar", 1.5), 1)
+    doubt = np.maximum(statistics.channel_rarity / _USUAL_RARITY, 1)
     # A channel that only a few samples stirred may reach as far as any other next time.
-    return np.asarray(np.minimum(np.maximum(shares, np.median(shares) * (1 - 1 / doubt)) * doubt ** K("rarp", 2.0), 1))
+    return np.asarray(np.minimum(np.maximum(shares, np.median(shares) * (1 - 1 / doubt)) * doubt**2, 1))
 
 
 def gains(shares: Array) -> Array:
-    typical = np.median(shares)
-    floor = K("eqfloor", _SMALLEST_SHARE) + K("eqtyp", 0.25) * typical
-    return np.asarray((np.hypot(shares, floor) / np.hypot(1, floor)) ** -K("eq", _STRENGTH), np.float32)
+    floor = _SMALLEST_SHARE + np.median(shares) / 4
+    return np.asarray((np.hypot(shares, floor) / np.hypot(1, floor)) ** -_STRENGTH, np.float32)
 
 
 def _is_rectified(value: ir.Value) -> bool:

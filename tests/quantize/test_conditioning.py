@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from targets.base.graph import array_of
+from tests.quantize.models import pre_norm_transformer, uneven_cnn, weights
+from tests.support import feeds_for, graph, quantized, sqnr_between
+
+
+@pytest.mark.parametrize(
+    ("model", "rules", "gain_db"),
+    [
+        (uneven_cnn("Relu"), {"equalize_channels"}, 12),
+        (uneven_cnn("HardSwish"), {"split_quiet_channels"}, 12),
+        (pre_norm_transformer(), {"rotate_residual_stream", "centre_keys", "centre_values"}, 0.5),
+    ],
+)
+def test_conditioning_is_exact_and_lowers_the_error(model, rules, gain_db):
+    feeds, fresh = feeds_for(model, 48), feeds_for(model, seed=1)
+    result = quantized(model, "qnn-htp", feeds=feeds, effort="normal")
+    assert rules <= {each.rule for each in result.placed.rewrites}
+    assert sqnr_between(model, result.placed.model, fresh) > 90
+    plain = quantized(model, "qnn-htp", feeds=feeds)
+    assert sqnr_between(model, result.model, fresh) > sqnr_between(model, plain.model, fresh) + gain_db
+
+
+def test_nothing_is_scaled_across_relu6():
+    w = weights(4, 3, 1, 1) * np.array([9, 0.1, 1, 0.01]).reshape(-1, 1, 1, 1)
+    model = graph(
+        "(float[1,3,8,8] x) => (float[1,4,8,8] y) { a = Conv(x, w) b = Clip(a, low, high) y = Conv(b, v) }",
+        w=w,
+        v=weights(4, 4, 1, 1),
+        low=0.0,
+        high=6.0,
+    )
+    untuned = quantized(model, "qnn-htp", effort="normal").placed.model
+    assert np.allclose(array_of(untuned.graph[0].inputs[1]), w)
+
+
+@pytest.mark.parametrize("value", [-np.inf, np.finfo(np.float32).min, -1e4, -100.0])
+@pytest.mark.parametrize("form", ["a = Add(x, mask)", "a = Where(hidden, fill, x)"])
+def test_a_mask_of_any_depth_leaves_the_logits_their_codes(value, form):
+    hidden = np.triu(np.ones((8, 8), bool), 1)
+    constants = {"mask": np.where(hidden, value, 0.0)} if "Add" in form else {"hidden": hidden, "fill": float(value)}
+    model = graph(f"(float[1,8,8] x) => (float[1,8,8] y) {{ {form} y = Softmax(a) }}", **constants)
+    result = quantized(model, "qnn-htp", feeds=feeds_for(model, 64))
+    assert sqnr_between(model, result.model, feeds_for(model, seed=1)) > 36
