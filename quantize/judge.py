@@ -19,6 +19,7 @@ from targets.base.runtime import Feed, Session
 _FLIPS_PER_ROOT_KL = 0.5
 # The next token is far more often a near tie: this much of the KL keeps about 98% of the choices.
 _TOKEN_STRICTNESS = 0.02
+_STANDARD_ERRORS = 2.0
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,10 @@ class Verdict:
         return float(self.errors.mean())
 
     def is_worse_than(self, other: "Verdict") -> bool:
-        """On the typical sample and on the whole, since one sample near a tie can swing the mean alone."""
+        """Beyond chance, sample by sample: one sample near a tie can swing a mean of a dozen on its own."""
         ratios = np.log((self.errors + 1e-20) / (other.errors + 1e-20))
-        return not np.isfinite(self.error) or (self.error > other.error and float(ratios.mean()) > 0)
+        chance = _STANDARD_ERRORS * ratios.std() / len(ratios) ** 0.5
+        return not np.isfinite(self.error) or (self.error > other.error and bool(ratios.mean() > chance))
 
 
 class Judge:

@@ -1,0 +1,96 @@
+"""Wall time and peak memory of whole processes, side by side with other tools. Run it on a quiet machine.
+
+python -m benchmarks.speed DATA WORK --aimet PYTHON --hb-mapper PROGRAM [--only fast ort-u8-minmax ...]
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from benchmarks.process import Cost, convert, measure
+from benchmarks.workload import WORKLOADS, workload
+
+PEERS = Path(__file__).with_name("peers.py")
+# One fp32 pass of ONNX Runtime over the same samples.
+FLOOR = """
+import sys, numpy, onnxruntime
+session, columns = onnxruntime.InferenceSession(sys.argv[1]), dict(numpy.load(sys.argv[2]))
+for at in range(len(next(iter(columns.values())))):
+    session.run(None, {name: column[at : at + 1] for name, column in columns.items()})
+"""
+HB_MAPPER_CONFIG = """
+model_parameters: {onnx_model: model.onnx, march: bernoulli2, working_dir: built, output_model_file_prefix: model}
+input_parameters: {input_type_rt: featuremap, input_layout_rt: NCHW, input_type_train: featuremap,
+  input_layout_train: NCHW, norm_type: no_preprocess}
+calibration_parameters: {calibration_type: default, cal_data_dir: samples, cal_data_type: float32}
+compiler_parameters: {compile_mode: latency, optimize_level: O0}
+"""
+RATIOS = [
+    *(("fast", peer) for peer in ("ort-u8-minmax", "ort-u8-percentile", "aimet-u8")),
+    *(("normal", peer) for peer in ("aimet-u8-adaround", "hb_mapper")),
+    ("best", "aimet-u8-adaround"),
+    ("auto", "normal"),
+    *((ours, "floor") for ours in ("fast", "normal", "best")),
+]
+
+
+def hb_mapper(program: str, folder: Path, scratch: Path) -> Cost:
+    """Its default calibration, and its quickest compilation. It takes opset 11, which our hand-over has."""
+    convert(folder, "bpu-x3", "int8", "fast", scratch / "ours")
+    (scratch / "model.onnx").write_bytes((scratch / "ours/deploy/vendor-calibrated/model.onnx").read_bytes())
+    (scratch / "samples").mkdir(exist_ok=True)
+    for index, sample in enumerate(np.load(folder / "calib.npz")["input"]):
+        sample.tofile(scratch / f"samples/{index}.bin")
+    (scratch / "config.yaml").write_text(HB_MAPPER_CONFIG)
+    return measure([program, "makertbin", "--config", "config.yaml", "--model-type", "onnx"], scratch)
+
+
+def contenders(args: argparse.Namespace) -> dict[str, Callable[[Path, Path], Cost]]:
+    def ours(precision: str, effort: str) -> Callable[[Path, Path], Cost]:
+        return lambda folder, scratch: convert(folder, "qnn-htp", precision, effort, scratch / "ours")
+
+    def peer(python: str, recipe: str) -> Callable[[Path, Path], Cost]:
+        return lambda folder, scratch: measure([python, PEERS, recipe, folder, scratch / "model.onnx"], scratch)
+
+    return {
+        "floor": lambda folder, _: measure([sys.executable, "-c", FLOOR, folder / "model.onnx", folder / "calib.npz"]),
+        **{effort: ours("int8", effort) for effort in ("fast", "normal", "best")},
+        "auto": ours("auto", "normal"),
+        **{recipe: peer(sys.executable, recipe) for recipe in ("ort-u8-minmax", "ort-u8-percentile")},
+        **{recipe: peer(args.aimet, recipe) for recipe in ("aimet-u8", "aimet-u8-adaround") if args.aimet},
+        **({"hb_mapper": lambda folder, scratch: hb_mapper(args.hb_mapper, folder, scratch)} if args.hb_mapper else {}),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
+    parser.add_argument("work", type=Path, help="receives the workloads and the results")
+    parser.add_argument("--aimet", help="the python of an environment that has aimet-onnx")
+    parser.add_argument("--hb-mapper", help="the path of hb_mapper")
+    parser.add_argument("--only", nargs="+", help="run just these contenders")
+    parser.add_argument("--models", nargs="+", default=list(WORKLOADS), help="workloads, or names of timm models")
+    args = parser.parse_args()
+    walls: dict[str, dict[str, float]] = {}
+    for name in args.models:
+        folder = workload(name, args.data, args.work.resolve())
+        for contender, run in contenders(args).items():
+            if (args.only and contender not in args.only) or (contender, name) == ("hb_mapper", "distilbert"):
+                continue
+            scratch = folder.parent / "speed" / f"{name}-{contender}"
+            scratch.mkdir(parents=True, exist_ok=True)
+            cost = run(folder, scratch)
+            walls.setdefault(contender, {})[name] = cost.wall_s
+            print(f"{name} {contender}: {cost.wall_s:.1f} s, {cost.cpu_s:.1f} CPU s, {cost.peak_gb:.2f} GB", flush=True)
+    for ours, other in RATIOS:
+        if shared := walls.get(ours, {}).keys() & walls.get(other, {}).keys():
+            ratio = geometric_mean(walls[ours][name] / walls[other][name] for name in shared)
+            print(f"{ours} / {other}: {ratio:.3f} in geometric mean over {len(shared)}")
+
+
+if __name__ == "__main__":
+    main()
