@@ -63,8 +63,8 @@ def _after_fusion(graph: ir.Graph, layout: Layout, name: str) -> str:
 class Candidate:
     """A draft with weights. Layers without a fit are rounded to nearest."""
 
-    def __init__(self, draft: Draft, fits: Mapping[str, Fit], activations: Plan | None = None) -> None:
-        base, target = activations or draft.plan, draft.survey.request.target
+    def __init__(self, draft: Draft, fits: Mapping[str, Fit]) -> None:
+        base, target = draft.plan, draft.survey.request.target
         self.draft, self.fits = draft, fits
         self.tuned = draft.survey.model.clone()
         self.plan = Plan(base.nodes, dict(base.tensors), base.ports, base.fused)

@@ -67,6 +67,13 @@ def leave_room_for_bias(weights: Weights, encoding: Encoding, input_scale: float
     return replace(encoding, scale=np.asarray(np.maximum(encoding.scale, needed), np.float32))
 
 
+def step_bounds(weights: Weights, encoding: Encoding) -> tuple[Array, Array]:
+    """How many steps below and above zero the weights may lie."""
+    low, high = code_range(encoding.type)
+    above = np.asarray((weights.grid.largest_code or high) - encoding.zero_point)
+    return np.asarray(-above if weights.grid.symmetric else low - encoding.zero_point), above
+
+
 def input_scale(plan: Plan, weights: Weights) -> float:
     encoding = plan.read_as(weights.node, 0)
     return 1.0 if encoding is None else float(encoding.scale)

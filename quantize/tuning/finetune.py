@@ -2,48 +2,31 @@
 
 import itertools
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 import torch
 from torch import Tensor
 
 from quantize.drafts import Candidate, Draft
-from quantize.planning.constants import reach_largest_code
+from quantize.planning.constants import reach_largest_code, step_bounds
 from quantize.planning.layout import Group, Weights
+from quantize.survey import Survey
 from quantize.torch_view.losses import loss
-from quantize.torch_view.rounding import code_offsets, round_trip
+from quantize.torch_view.trainable import TrainableRounding
 from quantize.torch_view.view import Tensors, View
 from quantize.tuning.augment import augmented
 from quantize.tuning.rounding import Fit
-from targets.base.encoding import Encoding
 from targets.base.graph import array_of, name_of, operand
-from targets.base.types import BITS, code_range
+from targets.base.types import BITS
 from targets.plan import Plan
 
 _STEPS = 200
+_WARM_UP_STEPS = 10
 _SAMPLES_PER_STEP = 8
 # Each in its own unit: weight steps, a share of a scale, a share of the bias's natural size.
 _CODE_RATE, _GAIN_RATE, _SCALE_RATE, _BIAS_RATE = 0.02, 3e-5, 1e-4, 0.002
-
-
-class _Round(torch.autograd.Function):
-    """Rounding that gradients pass straight through, and that says how its scale matters."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, scale: Tensor, low: int, high: int) -> Tensor:
-        exact = x / scale
-        codes = exact.round().clamp_(low, high)
-        inside = (exact - codes).abs_() <= 0.5
-        ctx.save_for_backward(inside, exact.mul_(inside).neg_().add_(codes))
-        return codes.mul_(scale)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        inside, by_scale = ctx.saved_tensors
-        return gradient * inside, (gradient * by_scale).sum(), None, None
 
 
 class _Layer:
@@ -53,12 +36,8 @@ class _Layer:
         self.weights, self.encoding = weights, fit.encoding
         data = array_of(weights.node.inputs[1]) if fit.weights is None else fit.weights
         shape = [-1 if axis == fit.encoding.axis else 1 for axis in range(data.ndim)]
-        self.scale, zero = (
-            view.tensor(np.float32(each).reshape(shape)) for each in (fit.encoding.scale, fit.encoding.zero_point)
-        )
-        low, high = code_range(fit.encoding.type)
-        high = weights.grid.largest_code or high
-        self.bounds = (2 * zero - high if weights.grid.symmetric else low) - zero, high - zero
+        per_channel = (fit.encoding.scale, *step_bounds(weights, fit.encoding))
+        self.scale, *self.bounds = (view.tensor(each.astype(np.float32).reshape(shape)) for each in per_channel)
         self.codes = (view.tensor(data) / self.scale).requires_grad_()
         self.gain = torch.zeros_like(self.scale, requires_grad=True)
         self.bias = None if fit.bias is None else view.tensor(fit.bias)
@@ -84,74 +63,69 @@ class _Layer:
 
 def finetune(candidate: Candidate) -> Candidate:
     draft, survey = candidate.draft, candidate.draft.survey
-    request, objective = survey.request, survey.calibration.objective
-    teacher, student = View(survey.model, request.device), View(survey.model, request.device)
+    student = View(survey.model, survey.request.device)
     for name, value in survey.model.graph.initializers.items():
         if name in candidate.plan.tensors:
-            student.set_constant(
-                value, candidate.plan.tensors[name].round_trip(array_of(candidate.tuned.graph.initializers[name]))
-            )
+            tuned = array_of(candidate.tuned.graph.initializers[name])
+            student.set_constant(value, candidate.plan.tensors[name].round_trip(tuned))
     fitted = (each for each in draft.layout.weights if each.node.name in candidate.fits)
     layers = [_Layer(student, each, candidate.fits[name_of(each.node)], draft.plan) for each in fitted]
-    stretches = {
-        group: torch.zeros((), device=student.device, requires_grad=True)
-        for group in draft.layout.groups
-        if _is_free(draft, group)
-    }
+    free = (group for group in draft.layout.groups if _is_free(draft, group))
+    stretches = {group: torch.zeros((), device=student.device, requires_grad=True) for group in free}
+    if not _train(draft, student, layers, stretches):
+        return candidate
+    derives_scales = survey.request.target.derives_weight_scales
+    fits = {name_of(layer.weights.node): layer.fit(derives_scales) for layer in layers}
+    ranges = {}
+    for group, stretch in stretches.items():
+        name, factor = name_of(group.slots[0].value), math.exp(stretch.item())
+        low, high = draft.plan.tensors[name].bounds
+        ranges[name] = low * factor, high * factor
+    return Candidate(Draft(survey, replace(draft.choices, ranges=ranges)), {**candidate.fits, **fits})
+
+
+def _train(draft: Draft, student: View, layers: Sequence[_Layer], stretches: Mapping[Group, Tensor]) -> bool:
+    """False if gradients do not reach the outputs, or are not finite."""
+    survey, objective = draft.survey, draft.survey.calibration.objective
     by_tensor = {slot.value: stretch for group, stretch in stretches.items() for slot in group.slots}
-
-    def rounded(x: Tensor, encoding: Encoding | None, stretch: Tensor | None = None) -> Tensor:
-        if encoding is None or encoding.is_float:
-            return x if encoding is None else x + (round_trip(x.detach(), encoding) - x.detach())
-        scale = x.new_tensor(float(encoding.scale))
-        return _Round.apply(x, scale if stretch is None else scale * stretch.exp(), *code_offsets(encoding))  # type: ignore[no-any-return]
-
-    def tensor(value: ir.Value, x: Tensor) -> Tensor:
-        return rounded(x, draft.plan.tensors.get(value.name or ""), by_tensor.get(value))
-
-    def port(node: ir.Node, index: int, x: Tensor) -> Tensor:
-        return rounded(x, draft.plan.ports.get((name_of(node), index)))
-
-    optimizer = torch.optim.Adam(
-        [
-            {"params": [layer.codes for layer in layers], "lr": _CODE_RATE},
-            {"params": [layer.gain for layer in layers], "lr": _GAIN_RATE},
-            {"params": [layer.shift for layer in layers], "lr": _BIAS_RATE},
-            {"params": list(stretches.values()), "lr": _SCALE_RATE},
-        ],
-        eps=1e-15,
-        fused=True,
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / 10, math.cos(step / _STEPS * math.pi / 2))
-    )
-    generator, samples = torch.Generator().manual_seed(request.seed), survey.calibration.tuning
-    teacher.batch_size = min(teacher.batch_size, _SAMPLES_PER_STEP)
-    epochs = (samples.take(torch.randperm(len(samples), generator=generator).tolist()) for _ in itertools.count())
-    batches = (augmented(batch, generator) for epoch in epochs for batch in teacher.batches(epoch))
-    for batch in survey.progress(itertools.islice(batches, _STEPS), "fine-tuning", _STEPS):
+    rounding, teacher = TrainableRounding(draft.plan, by_tensor), View(survey.model, survey.request.device)
+    outputs = [value for value in survey.model.graph.outputs if value.name in objective.powers]
+    parameters = [
+        {"params": [layer.codes for layer in layers], "lr": _CODE_RATE},
+        {"params": [layer.gain for layer in layers], "lr": _GAIN_RATE},
+        {"params": [layer.shift for layer in layers], "lr": _BIAS_RATE},
+        {"params": list(stretches.values()), "lr": _SCALE_RATE},
+    ]
+    optimizer = torch.optim.Adam(parameters, eps=1e-15, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _rate)
+    for batch in survey.progress(itertools.islice(_batches(teacher, survey), _STEPS), "fine-tuning", _STEPS):
         with torch.no_grad():
             expected = teacher.run(dict(batch), lambda value, x: x)
         with torch.enable_grad():
             student.constants |= {value: x for layer in layers for value, x in layer.constants().items()}
-            actual = student.run({value: tensor(value, x) for value, x in batch.items()}, tensor, port=port)
-            outputs = (value for value in survey.model.graph.outputs if value.name in objective.powers)
-            total = torch.stack(
-                [loss(objective, name_of(each), expected[each], actual[each]) for each in outputs]
-            ).sum()
+            inputs = {value: rounding.tensor(value, x) for value, x in batch.items()}
+            actual = student.run(inputs, rounding.tensor, port=rounding.port)
+            losses = (loss(objective, name_of(each), expected[each], actual[each]) for each in outputs)
+            total = sum(losses, torch.full((), 1e-20, device=student.device))
             if not total.requires_grad or not total.isfinite():
-                return candidate
-            (total + 1e-20).sqrt().backward()  # so that one sample near a tie does not set the direction
+                return False
+            total.abs().sqrt().backward()  # the root, so that one sample near a tie does not set the direction
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-    fits = {name_of(layer.weights.node): layer.fit(request.target.derives_weight_scales) for layer in layers}
-    ranges = {
-        name_of(group.slots[0].value): (low * math.exp(stretch.item()), high * math.exp(stretch.item()))
-        for group, stretch in stretches.items()
-        for low, high in [draft.plan.tensors[name_of(group.slots[0].value)].bounds]
-    }
-    return Candidate(Draft(survey, replace(draft.choices, ranges=ranges)), {**candidate.fits, **fits})
+    return True
+
+
+def _rate(step: int) -> float:
+    return min((step + 1) / _WARM_UP_STEPS, math.cos(step / _STEPS * math.pi / 2))
+
+
+def _batches(view: View, survey: Survey) -> Iterator[Tensors]:
+    generator, samples = torch.Generator().manual_seed(survey.request.seed), survey.calibration.tuning
+    view.batch_size = min(view.batch_size, _SAMPLES_PER_STEP)
+    while True:
+        for batch in view.batches(samples.take(torch.randperm(len(samples), generator=generator).tolist())):
+            yield augmented(batch, generator)
 
 
 def _is_free(draft: Draft, group: Group) -> bool:

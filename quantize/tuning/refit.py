@@ -12,6 +12,7 @@ from quantize.drafts import Draft
 from quantize.planning.constants import (
     input_scale,
     reach_largest_code,
+    step_bounds,
 )
 from quantize.planning.layout import Weights
 from quantize.torch_view.rounding import Compact, Packed, Rounding
@@ -22,7 +23,6 @@ from quantize.tuning.rounding import Fit, best_encoding, round_to_nearest
 from quantize.tuning.solver import Solver
 from targets.base.graph import array_of, is_constant, name_of, only_reader, operand, shape_of
 from targets.base.runtime import Feed
-from targets.base.types import code_range
 from targets.plan import Plan
 from targets.schema import Target
 
@@ -163,13 +163,8 @@ def _fit(view: View, target: Target, plan: Plan, job: _Job, rows: Tensor, target
     solver = Solver(layer.matrix(view.tensor(array_of(value))), rows, targets, has_bias=weights.bias is not None)
     solver.refit()
     encoding = best_encoding(weights, layer.weights(solver.weights).cpu().numpy(), input_scale(plan, weights))
-    step, zero = (
-        view.tensor(np.resize(each, layer.channels).astype(np.float32)).reshape(layer.groups, -1)
-        for each in (encoding.scale, encoding.zero_point)
-    )
-    low, high = code_range(encoding.type)
-    high = weights.grid.largest_code or high
-    solver.round(step, (2 * zero - high if weights.grid.symmetric else low) - zero, high - zero)
+    per_channel = (np.resize(each, layer.channels) for each in (encoding.scale, *step_bounds(weights, encoding)))
+    solver.round(*(view.tensor(each.astype(np.float32)).reshape(layer.groups, -1) for each in per_channel))
     data = layer.weights(solver.weights).cpu().numpy()
     if target.derives_weight_scales:
         data = reach_largest_code(data, encoding)
