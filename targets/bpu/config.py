@@ -16,6 +16,8 @@ CONFIG_FILE = "config.yaml"
 BUILD_FOLDER = "build"
 PREFIX = "model"
 DEPLOYMENT_LEVEL = "O3"
+# What an input gets for a setting that only another input needs.
+_UNUSED = {"mean_value": "None", "scale_value": "None", "input_layout_rt": "NHWC"}
 
 
 def write_config(settings: dict[str, Any], folder: Path) -> None:
@@ -60,9 +62,6 @@ def _input_parameters(handover: Handover) -> dict[str, str]:
         )
     keys = dict.fromkeys(key for each in inputs for key in each)
     return {key: ";".join(each.get(key, _UNUSED.get(key, "")) for each in inputs) for key in keys}
-
-
-_UNUSED = {"mean_value": "None", "scale_value": "None", "input_layout_rt": "NHWC"}
 
 
 def _input(name: str, shape: tuple[int, ...], pixels: Pixels | None, input_type: str) -> dict[str, str]:

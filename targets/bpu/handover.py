@@ -3,8 +3,10 @@
 from itertools import islice
 from pathlib import Path
 
+import onnx_ir as ir
+
 from targets.base.errors import UnsupportedError
-from targets.base.graph import name_of
+from targets.base.graph import Names, is_float, name_of
 from targets.base.pixels import denormalized
 from targets.base.runtime import save_model
 from targets.bpu.chip import Chip
@@ -56,16 +58,29 @@ def _write_vendor_calibrated(handover: Handover, folder: Path) -> None:
     inputs = handover.untuned.graph.inputs
     images = image_inputs(handover)
     folders = [f"calibration/input{index}" for index in range(len(inputs))]
+    # It has no wider integers.
+    types = ["float32" if is_float(value) else "int32" for value in inputs]
     for name in folders:
         (folder / name).mkdir(parents=True, exist_ok=True)
     for number, feed in enumerate(islice(handover.calibration, _MOST_CALIBRATION_SAMPLES)):
-        for name, place in zip(map(name_of, inputs), folders):
+        for name, place, type_ in zip(map(name_of, inputs), folders, types):
             sample = denormalized(feed[name], images[name]) if name in images else feed[name]
-            sample.tofile(folder / place / f"{number:03}.bin")
+            sample.astype(type_).tofile(folder / place / f"{number:03}.bin")
     calibration = {
         "calibration_type": "default",
         "cal_data_dir": ";".join(folders),
-        "cal_data_type": ";".join(str(value.dtype.numpy()) for value in inputs if value.dtype),
+        "cal_data_type": ";".join(types),
     }
     floats = spell(handover.untuned, Plan(nodes=handover.plan.nodes), Chip.of(handover.target))
+    _narrow_integer_inputs(floats.model.graph)
     _write_route(handover, floats, calibration, folder)
+
+
+def _narrow_integer_inputs(graph: ir.Graph) -> None:
+    """Take int32, as the calibration files hold, and cast it to what the model reads."""
+    for value in graph.inputs:
+        if value.dtype is not None and value.dtype not in (ir.DataType.FLOAT, ir.DataType.INT32):
+            result = ir.Value(name=Names(graph).fresh(f"{value.name}_cast"))
+            value.replace_all_uses_with(result)
+            graph.insert_before(graph[0], ir.node("Cast", [value], {"to": int(value.dtype)}, outputs=[result]))
+            value.dtype = ir.DataType.INT32

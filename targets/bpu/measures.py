@@ -71,12 +71,12 @@ def keeps_zero_points(node: ir.Node) -> bool:
 
 def input_type(node: ir.Node) -> str | None:
     dtype = operand(node).dtype
-    return dtype and str(dtype.numpy())
+    return None if dtype is None else str(dtype.numpy())
 
 
 def result_type(node: ir.Node) -> str | None:
     dtype = node.outputs[0].dtype
-    return dtype and str(dtype.numpy())
+    return None if dtype is None else str(dtype.numpy())
 
 
 def result_rank(node: ir.Node) -> int:

@@ -180,7 +180,7 @@ def _slice_ranges(node: ir.Node) -> dict[int, range]:
     """Of a Slice with constant parameters: the indices that it takes, by axis."""
     shape, given = shape_of(node.inputs[0]), [constant(input_at(node, index)) for index in range(1, 5)]
     count = graph.size_of(node.inputs[1])
-    defaults = ([], [], range(count), [1] * count)
+    defaults: tuple[Sequence[int], ...] = ([], [], range(count), [1] * count)
     starts, ends, axes, steps = (default if each is None else each.tolist() for each, default in zip(given, defaults))
     return {a % len(shape): range(shape[a])[start:end:step] for start, end, a, step in zip(starts, ends, axes, steps)}
 

@@ -186,7 +186,7 @@ class _Speller:
         if is_depthwise and max(stride(node)) > 1 and own and own.type == "int16":
             layer = layer.in_wider_groups()  # hb_mapper would cut the input to int8
         added = next((each for each in self.tensors.fused_after(node) if each.op_type == "Add"), None)
-        residual = added and self.tensors.read_as(added, 1 - added.inputs.index(node.outputs[0]))
+        residual = self.tensors.read_as(added, 1 - added.inputs.index(node.outputs[0])) if added else None
         y = self.emit(node.op_type.replace("Gemm", "Conv"), x, self.with_offsets(layer, node, residual))
         self.tensors.keep(node.outputs[0], y, _result_map(node))
 

@@ -114,7 +114,7 @@ def compile_model(folder: Path, scratch: Path, level: str) -> str:
     """Build the model and config in `folder`, leave hb_mapper's files in `scratch`, and return its log."""
     settings = read_yaml(folder / CONFIG_FILE)
     settings["compiler_parameters"] |= {"optimize_level": level, "jobs": core_count()}
-    # hb_mapper passes paths to a shell unquoted, so it works in a folder whose name we choose.
+    # hb_mapper writes its logs and results beside the config, so it gets a copy.
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         shutil.copytree(

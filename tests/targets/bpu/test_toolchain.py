@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import pytest
 
 from targets.base.encoding import Encoding
@@ -18,7 +19,7 @@ from targets.registry import load_target
 from targets.vendor import Pixels
 from tests.random_graphs import ALL_BLOCKS, Sketch, attention, random_graph
 from tests.support import handover_for
-from tests.targets.bpu.graphs import PATTERNS, between_layers, layer, relu, silu
+from tests.targets.bpu.graphs import PATTERNS, between_layers, dense, layer, relu, silu
 from tests.targets.bpu.proof import prove
 from tests.targets.bpu.resident import resident_hb_mapper
 
@@ -191,6 +192,13 @@ class TestInResidentToolchain:
 
     def test_the_vendor_calibrated_route_builds(self, tmp_path):
         write(handover_for(between_layers(PATTERNS["squeeze excite"]), "bpu-x3"), tmp_path / "deploy")
+        log = toolchain.compile_model(tmp_path / "deploy" / "vendor-calibrated", tmp_path / "scratch", "O0")
+        assert count_subgraphs(read_rows(log)) == 1
+
+    def test_the_vendor_calibrated_route_takes_token_ids(self, tmp_path):
+        s = Sketch()
+        dense(s, s.op("Gather", s.normal(10, 8), s.input([4], ir.DataType.INT64)), 4)
+        write(handover_for(s.model(), "bpu-x5"), tmp_path / "deploy")
         log = toolchain.compile_model(tmp_path / "deploy" / "vendor-calibrated", tmp_path / "scratch", "O0")
         assert count_subgraphs(read_rows(log)) == 1
 
