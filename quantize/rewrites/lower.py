@@ -35,7 +35,7 @@ class _Lowering:
         always, when_refused = rules_named(target.lowerings.always), rules_named(target.lowerings.when_refused)
         self._always, self._when_refused = by_op(always), by_op(when_refused)
         self._either = by_op([*always, *when_refused])
-        self._lowered: set[ir.Node] = set()
+        self._lowered: dict[ir.Node, Edit] = {}
         self._given = frozenset(graph)
         sink = layout_sinker(self._given, self._lowered)
         self._tidying = by_op([fold_constant, merge_layouts, merge_reshapes, drop_nan_guard, fold_into_producer, sink])
@@ -43,7 +43,7 @@ class _Lowering:
     def rewrite(self, node: ir.Node) -> Edit | None:
         edit = self._tidy(node)
         if edit is None and (edit := self._lower_always(node) or self._lower_refused(node)) is not None:
-            self._lowered.update(edit.created)
+            self._lowered.update(dict.fromkeys(edit.created, edit))
         return edit
 
     def _fit(self, node: ir.Node) -> Fit:
@@ -59,8 +59,7 @@ class _Lowering:
             if (replacement := propose(rule, edit)) is None:
                 continue
             replaced = (*edit.originals.values(), *edit.ancestors)
-            # Simplifying has folded all it could. What is left between given nodes, conditioning put there.
-            deliberate = rule is fold_into_producer and self._given.issuperset(replaced)
+            deliberate = rule is fold_into_producer and self._are_apart_on_purpose(replaced)
             before = {each.op_type: self._fit(each) for each in replaced}
             if deliberate or any(
                 self._fit(each) > before.get(each.op_type, before[node.op_type]) for each in edit.created
@@ -69,6 +68,11 @@ class _Lowering:
             elif commit(edit, replacement):
                 return edit
         return None
+
+    def _are_apart_on_purpose(self, nodes: Sequence[ir.Node]) -> bool:
+        """Simplifying folded all it could, so conditioning put these there, or else one lowering rule did."""
+        makers = {self._lowered.get(node) for node in nodes}
+        return self._given.issuperset(nodes) or (len(makers) == 1 and None not in makers)
 
     def _lower_always(self, node: ir.Node) -> Edit | None:
         for rule in self._always(node.op_type):

@@ -13,7 +13,7 @@ from targets.registry import load_target, target_names
 from tests.quantize.rewrites.helpers import at_most, chip, lowered, normal, ops, simplified
 from tests.quantize.rewrites.test_attention import transformer
 from tests.random_graphs import one_op, random_graph
-from tests.support import ROOT
+from tests.support import ROOT, graph
 
 SWISH = ["hardswish_as_mul", "hardsigmoid_as_clip", "clip_as_min_max"]
 
@@ -69,6 +69,16 @@ def test_a_dilated_kernel_is_filled_and_then_cut():
     target = chip(when_refused=["dilation_as_zeros", "large_kernel_in_parts"], Conv={"limits": limits})
     model = one_op("Conv", (1, 2, 12, 12), normal(3, 2, 3, 3), dilations=[3, 3], pads=[3] * 4)
     assert ops(lowered(model, target)).count("Conv") == 4
+
+
+def test_tidying_does_not_undo_a_rule():
+    model = one_op("Gemm", (3, 4), normal(5, 4), normal(5), transB=1)
+    assert ops(lowered(model, "bias_as_add")) == ["Gemm", "Add"]
+
+
+def test_tidying_leaves_a_scale_that_was_put_behind_a_layer():
+    model = graph("(float[3,4] x) => (float[3,5] y) { a = MatMul(x, w) y = Mul(a, s) }", w=normal(4, 5), s=normal(5))
+    assert ops(lowered(model, chip())) == ["MatMul", "Mul"]
 
 
 def test_a_misspelt_rule_is_named():

@@ -47,9 +47,8 @@ def load(case, computed):
             feed[value.name] = onnx.numpy_helper.to_array(data) if isinstance(data, onnx.TensorProto) else data
         else:
             model.graph.inputs.remove(value)
-            value.const_value = ir.tensor(
-                data if isinstance(data, onnx.TensorProto) else np.asarray(data), name=value.name
-            )
+            proto = data if isinstance(data, onnx.TensorProto) else onnx.numpy_helper.from_array(np.asarray(data))
+            value.const_value = ir.serde.deserialize_tensor(proto)
             model.graph.register_initializer(value)
     loaded = OnnxModel(model, case.name, case.name)
     feed = {port.name: np.asarray(feed[port.name], port.dtype) for port in loaded.ports}
@@ -62,16 +61,20 @@ def lowerings(model, targets):
         if rule.ops & present:
             yield name, chip(always=[name]), "uint8"
     for target in targets:
-        yield from ((target.name, target, type_) for type_ in target.arithmetic if target.has(type_))
+        if any(catalogue()[name].ops & present for name in (*target.lowerings.always, *target.lowerings.when_refused)):
+            yield from ((target.name, target, type_) for type_ in target.arithmetic if target.has(type_))
 
 
 def check(model, feed, targets):
     simple = model.clone()
     simplify(simple)
     assert_equivalent(model, simple, [feed], TOLERANCE)
+    checked = set()
     for label, target, type_ in lowerings(simple, targets):
         result = simple.clone()
-        if applied := lower(result, target, type_):
+        applied = lower(result, target, type_)
+        if applied and (text := ir.to_proto(result).SerializeToString()) not in checked:
+            checked.add(text)
             tolerance = APPROXIMATE if any(each.rule == "gelu_as_tanh" for each in applied) else TOLERANCE
             try:
                 assert_equivalent(model, result, [feed], tolerance)
