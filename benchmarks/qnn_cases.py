@@ -107,7 +107,7 @@ def _mod(s, op):
     if s.pick(0, 1):
         s.op(op, s.input(_shape(s)), 0.7, fmod=1)
     else:
-        s.op(op, s.input(_shape(s), s.pick(INT64, ir.DataType.INT32)), 2)
+        s.op(op, s.input(_shape(s), INT64), 2)
 
 
 @family("And Or Xor Not")

@@ -6,9 +6,10 @@ from pathlib import Path
 import onnx_ir as ir
 
 from targets.base.encoding import Encoding
-from targets.base.graph import activations, array_of, is_constant, name_of, operand, set_constant
+from targets.base.graph import LINEAR_OPS, activations, array_of, input_at, is_constant, name_of, operand, set_constant
 from targets.base.rewrite import remove_unused
 from targets.base.runtime import save_model
+from targets.plan import Plan
 from targets.qnn import encodings_json
 from targets.vendor import Handover, Written
 
@@ -20,7 +21,10 @@ _FLOAT_BITWIDTHS = {"fp16": "16", "bf16": "bf16"}
 
 
 def write(handover: Handover, folder: Path) -> Written:
-    save_model(_without_casts(handover) if float_type(handover) else handover.quantized, folder / MODEL)
+    model = handover.quantized.clone()
+    _remove_casts(model.graph, handover.plan)
+    _remove_zero_biases(model.graph)
+    save_model(model, folder / MODEL)
     save_model(_float_model(handover), folder / FLOAT_MODEL)
     stored = handover.tuned.graph.initializers
     parameters = {name: encoding for name, encoding in handover.plan.tensors.items() if name in stored}
@@ -37,11 +41,10 @@ def float_type(handover: Handover) -> str | None:
     return next((type_ for type_ in ("bf16", "fp16") if type_ in used), None)
 
 
-def _without_casts(handover: Handover) -> ir.Model:
+def _remove_casts(graph: ir.Graph, plan: Plan) -> None:
     """The backends take fp32 tensors and round them themselves; the Casts that simulate this would cost time."""
-    model = handover.quantized.clone()
-    for node in list(model.graph):
-        if node.op_type != "Cast" or name_of(node) in handover.plan.nodes or node.outputs[0].dtype != ir.DataType.FLOAT:
+    for node in list(graph):
+        if node.op_type != "Cast" or name_of(node) in plan.nodes or node.outputs[0].dtype != ir.DataType.FLOAT:
             continue
         narrow, result = operand(node), node.outputs[0]
         if is_constant(narrow):
@@ -54,7 +57,15 @@ def _without_casts(handover: Handover) -> ir.Model:
         else:
             result.replace_all_uses_with(source)
         remove_unused([node, *filter(None, [rounding])])
-    return model
+
+
+def _remove_zero_biases(graph: ir.Graph) -> None:
+    """A float bias, even of zeros, would take its layer out of fixed point."""
+    for node in graph:
+        bias = input_at(node, 2) if node.op_type in LINEAR_OPS else None
+        if bias is not None and is_constant(bias) and not array_of(bias).any():
+            node.resize_inputs(2)
+            remove_unused([bias])
 
 
 def _hand_name_over(output: ir.Value, source: ir.Value, cast: ir.Node) -> None:

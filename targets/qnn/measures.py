@@ -10,6 +10,10 @@ from targets import measures
 from targets.base.graph import attribute, constant, input_at, is_constant, operand, shape_of, weight_axis
 
 _MOVING_OPS = frozenset({"Gather", "MaxPool", "Pad", "Reshape", "Slice", "Split", "Transpose"})
+_SIGNED_OPS = frozenset(
+    {"Add", "Cast", "Concat", "Conv", "ConvTranspose", "Div", "Gelu", "Gemm", "MatMul", "Mul", "ReduceMax"}
+    | {"ReduceMean", "ReduceSum", "Relu", "Sigmoid", "Softmax", "Sub", "Tanh"}
+)
 
 
 def _type_name(value: ir.Value | None) -> str:
@@ -113,12 +117,12 @@ def _source(node: ir.Node, past: Set[str]) -> ir.Node | None:
     return source
 
 
-def source_op(node: ir.Node) -> str | None:
-    """The op that computed the first input's values, whatever has moved them since."""
+def after_unsigned_op(node: ir.Node) -> bool:
+    """The first input's values come from an op that an sfixed16 model may have to run in uint16."""
     source = _source(node, past=_MOVING_OPS)
     if source is None:
-        return None
-    return "depthwise Conv" if source.op_type == "Conv" and measures.depthwise(source) else source.op_type
+        return False
+    return source.op_type not in _SIGNED_OPS or (source.op_type == "Conv" and measures.depthwise(source))
 
 
 def listed_axes(node: ir.Node) -> bool:

@@ -80,7 +80,10 @@ ops:
     ports: &narrow_operand
       - {index: 1, constant: false, types: [uint16], store: {type: uint8}}
       - {index: 1, constant: false, types: [int16], store: {type: int8, symmetric: true}}
+      # Left out of fixed point, this bias is not tuned, and so stays the zero that the op's limit asks for.
+      - &zero_bias {index: 2, types: [int16], when: [{of: after_unsigned_op, one_of: [true]}], store: float}
   ConvTranspose: {ports: *narrow_operand}
+  Gemm: {ports: [*zero_bias]}
   LayerNormalization:
     ports:
       - {index: 1, store: {type: uint8}}

@@ -46,15 +46,12 @@ ops:
         when: [{of: depthwise, one_of: [true]}, {of: strided, one_of: [true]}, {of: kernel, max: 2}]
         message: in uint8 a strided 2x2 depthwise Conv with pads is wrong
       # The compiler drops a conversion from uint16 to sfixed16 in front of a layer, but goes on reading a bias per
-      # channel as if at the dropped scale. These are the sources that need no such conversion.
+      # channel as if at the dropped scale. Only a bias of zero is safe there.
       - &signed_source
-        of: source_op
-        one_of: [
-          Add, Cast, Concat, Conv, ConvTranspose, Div, Gelu, Gemm, MatMul, Mul, ReduceMax, ReduceMean, ReduceSum, Relu,
-          Sigmoid, Softmax, Sub, Tanh,
-        ]
+        of: nonzero_bias
+        one_of: [false]
         types: [int16]
-        when: [{of: nonzero_bias, one_of: [true]}]
+        when: [{of: after_unsigned_op, one_of: [true]}]
         message: in sfixed16 its bias would be wrong after a conversion from uint16
     traps:
       - of: strided

@@ -135,3 +135,15 @@ def test_a_model_with_conversions_goes_by_the_route_that_can_name_them(tmp_path)
     written = write(handover, tmp_path)
     assert "--input_network model.onnx" in written.command and "overrides" not in written.command
     assert any("cannot name the 2 conversion" in note for note in written.notes)
+
+
+def test_an_sfixed16_layer_after_a_uint16_node_has_no_bias_at_all(tmp_path):
+    model = graph(
+        "(float[5,4] x) => (float[5,3] y) { bent = HardSwish(x)  y = Gemm<transB=1>(bent, w, b) }",
+        w=RNG.normal(size=(3, 4)),
+        b=RNG.normal(size=3),
+    )
+    write(handover_for(model, "qnn-htp", "sfixed16"), tmp_path)
+    deployed = ir.load(tmp_path / "model.onnx")
+    assert [len(node.inputs) for node in deployed.graph if node.op_type == "Gemm"] == [2]
+    assert sqnr_between(model, deployed, feeds_for(model, 2)) > 40
