@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from calibrate.statistics import Statistics
 from targets.base.encoding import Array
@@ -34,7 +33,7 @@ class Sensitivity:
     by_channel: Array | None = None
     may_clip_below: bool = True
 
-    def cost(self, low: ArrayLike, high: ArrayLike, step: ArrayLike) -> Array:
+    def cost(self, low: Array | float, high: Array | float, step: Array | float) -> Array:
         below = np.interp(np.negative(low), FRACTIONS * max(-self.seen[0], 0), self.below)
         above = np.interp(high, FRACTIONS * max(self.seen[1], 0), self.above)
         return np.asarray(below + above + self.rounding * np.square(step) / 12)

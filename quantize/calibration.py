@@ -131,7 +131,8 @@ class Body:
 
     def __init__(self, calibration: Calibration) -> None:
         split = split_mixed_outputs(calibration.model, calibration.tuning[:_HEAD_SAMPLES])
-        self.model, self.post = split or (calibration.model.clone(), None)
+        self.model = calibration.model.clone() if split is None else split[0]
+        self.post = None if split is None else split[1]
         self.rewrites = size_masks(self.model, calibration.tuning)
         self._samples = calibration.tuning
 

@@ -63,7 +63,7 @@ def widening_order(
         ledger.take(item)
         error = max(steps[-1].error - item.gain * (1 - _LEFT_WHEN_WIDE), 0.0)
         nodes = tuple(sorted(map(name_of, item.nodes)))
-        steps.append(Step(nodes, item.weights and name_of(item.weights), error, *ledger.shares))
+        steps.append(Step(nodes, None if item.weights is None else name_of(item.weights), error, *ledger.shares))
         for other in {each for value in ledger.tensors(item.nodes) for each in near[value]} - taken:
             heapq.heappush(queue, (ledger.cost(items[other]) / items[other].gain, other))
     return steps

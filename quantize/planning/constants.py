@@ -23,7 +23,7 @@ def prepare_constants(graph: ir.Graph) -> None:
     names = Names(graph)
 
     def attach(node: ir.Node, index: int, tensor: ir.TensorProtocol, hint: str) -> ir.Value:
-        value = ir.val(names.fresh(hint), tensor.dtype, ir.Shape(tensor.shape.dims), const_value=tensor)
+        value = ir.val(names.fresh(hint), tensor.dtype, ir.Shape(tensor.shape.numpy()), const_value=tensor)
         graph.register_initializer(value)
         node.resize_inputs(max(len(node.inputs), index + 1))
         node.replace_input_with(index, value)

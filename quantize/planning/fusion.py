@@ -48,7 +48,7 @@ def fuse(target: Target, graph: ir.Graph, placements: Mapping[str, Placement]) -
 
 def _can_clamp(target: Target, node: ir.Node, placement: Placement) -> bool:
     """Whether an encoding can do a Relu's or Clip's work: its lowest code must be able to stand for zero."""
-    asymmetric = (type_ for type_, each in target.arithmetic.items() if is_fixed_point(type_) and not each.symmetric)
+    asymmetric = [type_ for type_, each in target.arithmetic.items() if is_fixed_point(type_) and not each.symmetric]
     return (clip_bounds(node) or (None,))[0] == 0 and placement.type in asymmetric
 
 

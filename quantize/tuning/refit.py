@@ -21,7 +21,7 @@ from quantize.tuning.augment import enlarged
 from quantize.tuning.layers import Layer
 from quantize.tuning.rounding import Fit, best_encoding, round_to_nearest
 from quantize.tuning.solver import Solver
-from targets.base.graph import array_of, is_constant, name_of, only_reader, operand, shape_of
+from targets.base.graph import array_of, name_of, operand
 from targets.base.runtime import Feed
 from targets.plan import Plan
 from targets.schema import Target
@@ -41,9 +41,6 @@ class _Job:
     layer: Layer
     # (samples, count): the output positions that are fitted.
     positions: Tensor
-    # The tensor to match. After a residual Add, the layer also makes up for the error of `skip`.
-    goal: ir.Value
-    skip: ir.Value | None
     targets: list[Compact] = field(default_factory=list)
 
 
@@ -60,7 +57,7 @@ def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samp
     ]
     order = {node: index for index, node in enumerate(view.nodes)}
     generator = torch.Generator().manual_seed(request.seed)
-    jobs = [_job(weights, order, len(samples), 1 + copies, generator, view.device) for weights in layers]
+    jobs = [_job(weights, len(samples), 1 + copies, generator, view.device) for weights in layers]
     fits, done = {}, 0
     with torch.no_grad():
         stream = _record_targets(view, jobs, samples, rounding)
@@ -76,41 +73,32 @@ def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samp
 
 def _job(
     weights: Weights,
-    order: dict[ir.Node, int],
     samples: int,
     thoroughness: int,
     generator: torch.Generator,
     device: torch.device,
 ) -> _Job:
-    node, layer = weights.node, Layer(weights.node)
+    layer = Layer(weights.node)
     rows = thoroughness * np.clip(_ROWS_PER_INPUT * layer.inputs, _FEWEST_ROWS, _MOST_ROWS)
     rows = min(rows, _MOST_VALUES // max(layer.channels, layer.groups * layer.inputs))
     count = int(np.clip(rows // samples, 1, layer.positions))
     positions = torch.stack([torch.randperm(layer.positions, generator=generator)[:count] for _ in range(samples)])
-    goal, skip, reader = node.outputs[0], None, only_reader(node.outputs[0])
-    if reader is not None and reader.op_type == "Add":
-        other = operand(reader, int(reader.inputs[0] is goal))
-        ready = not is_constant(other) and order.get(other.producer() or node, -1) < order[node]
-        if ready and shape_of(other) == shape_of(goal):
-            goal, skip = reader.outputs[0], other
-    return _Job(weights, layer, positions.sort().values.to(device), goal, skip)
+    return _Job(weights, layer, positions.sort().values.to(device))
 
 
 def _record_targets(
     view: View, jobs: Sequence[_Job], samples: Sequence[Feed], rounding: Rounding
 ) -> list[dict[ir.Value, Packed]]:
     """Run the float model once. Returns the start of the quantized stream: each batch's inputs."""
-    by_goal: dict[ir.Value, list[_Job]] = {}
-    for job in jobs:
-        by_goal.setdefault(job.goal, []).append(job)
+    by_result = {job.weights.node.outputs[0]: job for job in jobs}
     stream: list[dict[ir.Value, Packed]] = []
 
     def record(value: ir.Value, y: Tensor) -> Tensor:
-        for job in by_goal.get(value, ()):
+        if job := by_result.get(value):
             job.targets.append(Compact(job.layer.output_rows(y, job.positions.split(view.batch_size)[len(stream)])))
         return y
 
-    last = max(index for index, node in enumerate(view.nodes) if node.outputs[0] in by_goal)
+    last = view.nodes.index(jobs[-1].weights.node)
     for batch in view.batches(samples):
         view.run(dict(batch), record, view.nodes[: last + 1])
         stream.append(_pack({value: rounding.tensor(value, x) for value, x in batch.items()}, rounding.plan))
@@ -142,19 +130,19 @@ def _advance(
 ) -> tuple[Tensor, Tensor]:
     """Run each batch through `stage`, which ends before the job's layer, and gather the layer's rows."""
     node, layer = job.weights.node, job.layer
-    needed = {*(value for each in stage for value in view.reads[each]), node.inputs[0], job.skip}
-    rows, targets = [], []
-    for packed, positions, wanted in zip(stream, job.positions.split(view.batch_size), job.targets):
+    needed = {*(value for each in stage for value in view.reads[each]), node.inputs[0]}
+    rows = []
+    for packed, positions in zip(stream, job.positions.split(view.batch_size)):
         tensors = {value: each.unpack() for value, each in packed.items() if value in needed}
         before = set(tensors)
         view.run(tensors, rounding.tensor, stage, rounding.port)
         rows.append(layer.input_rows(rounding.port(node, 0, tensors[operand(node)]), positions))
-        targets.append(wanted.unpack() - (0 if job.skip is None else layer.output_rows(tensors[job.skip], positions)))
         for value in before - tensors.keys():
             del packed[value]
         packed |= _pack({value: x for value, x in tensors.items() if value not in before}, rounding.plan)
+    targets = torch.cat([each.unpack() for each in job.targets])
     job.targets.clear()
-    return torch.cat(rows, 1), torch.cat(targets).unflatten(1, (layer.groups, -1)).transpose(0, 1).contiguous()
+    return torch.cat(rows, 1), targets.unflatten(1, (layer.groups, -1)).transpose(0, 1).contiguous()
 
 
 def _fit(view: View, target: Target, plan: Plan, job: _Job, rows: Tensor, targets: Tensor) -> Fit:

@@ -210,4 +210,5 @@ def _named_items(graph: ir.Graph) -> Iterable[ir.Node | ir.Value]:
     for part in (graph, *graph.subgraphs()):
         yield from (*part.inputs, *part.initializers.values())
         for node in part:
-            yield from (node, *node.outputs)
+            yield node
+            yield from node.outputs

@@ -68,7 +68,7 @@ class Session:
             if tensor is not None and tensor.nbytes >= _SMALLEST_LENT and tensor.dtype in _LENT_TYPES:
                 self._lent[name] = ort.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(tensor.numpy()))
                 value.const_value = ir.ExternalTensor(
-                    "lent", 0, tensor.nbytes, tensor.dtype, shape=tensor.shape, name=name
+                    "lent", 0, tensor.nbytes, tensor.dtype, shape=ir.Shape(tensor.shape.numpy()), name=name
                 )
             elif isinstance(tensor, ir.ExternalTensor):
                 value.const_value = ir.Tensor(tensor.numpy(), tensor.dtype, name=name)
