@@ -6,16 +6,17 @@ from dataclasses import replace
 import onnx_ir as ir
 
 from quantize.calibration import Calibration
-from quantize.cost import wide_shares
+from quantize.drafts import Found
 from quantize.findings import remarks, tensor_noise
 from quantize.outcome import Placed, Quantized
 from quantize.planning import placement
 from quantize.planning.constants import prepare_constants
 from quantize.planning.overrides import Resolved, resolve
+from quantize.precision.cost import wide_shares
 from quantize.request import Request
 from quantize.rewrites.heads import compose
 from quantize.rewrites.lower import lower
-from quantize.search import Found, search, with_overrides
+from quantize.search import search, with_overrides
 from quantize.survey import Survey
 from targets.base.errors import InputError, UnsupportedError
 from targets.base.progress import Progress, silent

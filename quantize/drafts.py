@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from calibrate.ranges import Range, Sensitivity
 from calibrate.statistics import Statistics
+from quantize.outcome import CurvePoint
 from quantize.planning.constants import input_scale, leave_room_for_bias, record_weights
 from quantize.planning.encodings import Encoder
 from quantize.planning.layout import Layout, Weights, lay_out
@@ -84,3 +85,15 @@ class Candidate:
     @functools.cached_property
     def model(self) -> ir.Model:
         return write(self.tuned, self.plan)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A candidate, and what the search that led to it has to say."""
+
+    candidate: Candidate
+    curve: tuple[CurvePoint, ...] = ()
+    widened: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    # What an estimated damage is multiplied by to be in the objective's unit.
+    damage_unit: float = 1.0

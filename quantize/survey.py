@@ -146,11 +146,6 @@ class Survey:
 
 def _feeds_softmax(value: ir.Value) -> bool:
     """Directly, or as its logits or mask. Clipping these from below lifts entries that no estimate sees."""
-    for reader in value.consumers():
-        if reader.op_type in ("Softmax", "LogSoftmax"):
-            return True
-        if reader.op_type in {"Add", "Where", "Reshape"} and any(
-            each.op_type == "Softmax" for each in reader.successors()
-        ):
-            return True
-    return False
+    joining = (reader for reader in value.consumers() if reader.op_type in ("Add", "Reshape", "Where"))
+    nearby = [*value.consumers(), *(each for reader in joining for each in reader.successors())]
+    return any(node.op_type in ("Softmax", "LogSoftmax") for node in nearby)

@@ -49,7 +49,7 @@ class Encoder:
         if group.fixed is not None:
             return Encoding.of(group.fixed[0], group.fixed[1].scale, group.fixed[1].zero_point)
         names = [name_of(slot.value) for slot in group.slots]
-        given = [self.ranges[name] for name in names if name in self.ranges]
+        given = [bounds for name, bounds in self.ranges.items() if name in names]
         trained = next((self.trained[name] for name in names if name in self.trained and not given), None)
         if trained is not None and self._allows(group, trained):
             return trained

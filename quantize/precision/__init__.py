@@ -1,0 +1,1 @@
+"""Mixed precision: what to move to 16 bits, and what that costs."""
