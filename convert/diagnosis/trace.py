@@ -1,5 +1,6 @@
 """The error accumulated along the graph: the same tensors in the float and the quantized model."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -27,7 +28,7 @@ def accumulated_sqnr(quantized: Quantized, tensors: Sequence[str], samples: Sequ
     sessions = list(parallel_map(lambda model: Session(tapped(model, tensors)), models))
     powers = {name: np.zeros(2) for name in tensors}
     for feed in samples:
-        expected, actual = parallel_map(lambda session, feed=feed: session.run(feed), sessions)  # type: ignore[misc]
+        expected, actual = parallel_map(functools.partial(Session.run, feed=feed), sessions)
         for name in tensors:
             if expected[name].shape == actual[name].shape:
                 step = _stride(expected[name].size)

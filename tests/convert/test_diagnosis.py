@@ -31,10 +31,12 @@ def three_blocks(outlier=0.0):
     return model
 
 
-def job_for(model, folder, target):
+def job_for(model, folder, target, effort="fast"):
     save_model(model, folder / "net.onnx")
     samples = np.random.default_rng(1).normal(size=(40, 8, 6, 6)).astype(np.float32)
-    return convert.Job(folder / "net.onnx", calib=samples, target=target, task="regression", **FAST)
+    return convert.Job(
+        folder / "net.onnx", calib=samples, target=target, task="regression", **FAST | {"effort": effort}
+    )
 
 
 def report_of(job, **changes):
@@ -53,6 +55,15 @@ def test_a_bad_range_ranks_first_and_the_advice_removes_it(tmp_path, target):
     assert damaged.validation.worst.sqnr_db < 10 < 28 < report_of(job, **step.settings).validation.worst.sqnr_db
 
 
+@pytest.mark.parametrize("target", ["qnn-htp", "bpu-x3"])
+def test_an_outlier_channel_ranks_first_and_the_advice_recovers_the_loss(tmp_path, target):
+    job = job_for(three_blocks(outlier=200), tmp_path, target, effort="normal")
+    damaged = report_of(job, ranges="minmax")
+    assert damaged.diagnosis.ranked()[0].module == "block2"
+    fixed = report_of(job, ranges="minmax", **damaged.diagnosis.steps[0].settings)
+    assert damaged.validation.worst.sqnr_db < 15 < 28 < fixed.validation.worst.sqnr_db
+
+
 def test_the_accumulated_error_falls_at_the_damaged_layer_and_ends_at_the_outputs(tmp_path):
     job = job_for(three_blocks(), tmp_path, "qnn-htp")
     candidate = job.quantize(overrides=[BAD_RANGE])
@@ -66,18 +77,17 @@ def test_the_accumulated_error_falls_at_the_damaged_layer_and_ends_at_the_output
 
 @pytest.mark.parametrize("target", ["qnn-htp", "bpu-x3", "axera-m57"])
 def test_every_step_is_legal_and_gains_about_what_it_promises(tmp_path, target):
-    job = job_for(three_blocks(), tmp_path, target)
+    job = job_for(three_blocks(), tmp_path, target, effort="normal")
     before = report_of(job)
     assert before.diagnosis.split.weights + before.diagnosis.split.activations == pytest.approx(1, abs=1e-4)
     assert any(step.gain for step in before.diagnosis.steps)
-    for step in before.diagnosis.steps:
+    for step in (step for step in before.diagnosis.steps if step.gain):
         change_db = report_of(job, **step.settings).validation.worst.sqnr_db - before.validation.worst.sqnr_db
-        if step.gain is not None:
-            assert 1 - 10 ** (-change_db / 10) == pytest.approx(step.gain, abs=0.25), step.title
+        assert 1 - 10 ** (-change_db / 10) == pytest.approx(step.gain, abs=0.25), step.title
 
 
 def test_strict_gets_no_advice_to_leave_the_npu(tmp_path):
-    job = job_for(three_blocks(), tmp_path, "bpu-x3")
+    job = job_for(three_blocks(), tmp_path, "bpu-x3", effort="normal")
     assert any("float" in step.snippet for step in report_of(job).diagnosis.steps)
     assert not any("float" in step.snippet for step in report_of(job, strict=True).diagnosis.steps)
 
@@ -88,3 +98,28 @@ def test_the_worst_sample_is_the_one_outside_the_calibrated_range(tmp_path):
     evaluation[7] *= 8
     job = convert.Job(tmp_path / "net.onnx", calib=calib, eval=evaluation, target="qnn-htp", task="regression", **FAST)
     assert report_of(job).diagnosis.worst_samples[0].index == 7
+
+
+def resnet18(outlier=0.0):
+    """`outlier` is added to one channel of layer2.1.conv2."""
+    import timm
+
+    if not SHARED.is_dir():
+        pytest.skip("needs the photographs in ../shared")
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True)
+    model.layer2[1].bn2.bias.data[5] += outlier
+    photographs = {name: SHARED / "data/imagenet" / name for name in ("calib", "eval")}
+    return convert.Job(model, **photographs, max_samples=32, target="qnn-htp", **FAST)
+
+
+@pytest.mark.slow
+def test_a_damaged_layer_of_resnet18_ranks_first_and_the_advice_recovers_the_loss():
+    job = resnet18()
+    healthy = report_of(job).validation.worst.kl
+    faults = [(job, [{"module": "layer2.1.conv2", "range": [-0.1, 0.1]}]), (resnet18(outlier=-1000), [])]
+    for job, overrides in faults:
+        damaged = report_of(job, overrides=overrides)
+        fixed = report_of(job, **damaged.diagnosis.steps[0].settings)
+        assert damaged.diagnosis.ranked()[0].module == "layer2.1.conv2"
+        assert damaged.validation.worst.kl > 5 * healthy
+        assert fixed.validation.worst.kl - healthy < 0.1 * (damaged.validation.worst.kl - healthy)
