@@ -58,6 +58,7 @@ ops:
         one_of: [false]
         when: [{of: depthwise, one_of: [true]}, {of: dilated, one_of: [true]}]
         message: a depthwise Conv cannot have both a stride and a dilation
+      - &planar_if_computed {of: rank, max: 4, when: [{of: constant_second_input, one_of: [false]}]}
   ConvTranspose:
     limits:
       - {of: dilation, max: 1}
@@ -69,6 +70,7 @@ ops:
       - *signed_source
     traps:
       - {of: padded, one_of: [false], when: [{of: rank, min: 5}]}
+      - *planar_if_computed
   Gemm:
     limits:
       - {of: constant_second_input, one_of: [true]}

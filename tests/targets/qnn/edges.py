@@ -70,6 +70,7 @@ def _convolutions(name):
     yield Edge(op(name, MAP, flat), op(name, VOLUME, deep), "int16")
     yield Edge(op(name, MAP, flat), op(name, VOLUME, deep), "bf16")
     yield computed(name, MAP, flat, type_="int16")
+    yield Edge(op(name, MAP, flat.shape), op(name, VOLUME, deep.shape), "uint16")
     yield Edge(op(name, MAP, flat, bias), op(name, MAP, flat, (4,)))
     yield Edge(op(name, MAP, flat.shape), op(name, MAP, flat.shape, bias))
     yield Edge(*(after(first, name, MAP, flat, bias) for first in ("Tanh", "HardSwish")), "int16")
