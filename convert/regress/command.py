@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    from convert.cli.terminal import bars, show
+    from convert.cli.terminal import bars, show, stdout_kept_clean
     from convert.text import file_size
 
     if not args.cache_size >= 0:
@@ -50,7 +50,8 @@ def main(args: Namespace) -> int:
     from convert.regress.views import terminal
 
     names = ("only", "baseline", "update_baseline", "out", "junit", "history", "jobs", "ray", "trust_pickle")
-    summary = run_suite(args.suite, cache=cache, progress=bars, **{name: getattr(args, name) for name in names})
+    with stdout_kept_clean():
+        summary = run_suite(args.suite, cache=cache, progress=bars, **{name: getattr(args, name) for name in names})
     page = Path(args.out or default_out(args.suite), INDEX_FILE)
     show(f"{terminal(summary)}\nReport: {page}", summary if args.json else None)
     return 0 if summary.passed else 1

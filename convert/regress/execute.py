@@ -57,7 +57,7 @@ def execute(cases: Sequence[Case], cache: Cache, jobs: int, ray: str | None, pro
 
 
 def _key(case: Case, origin: Origin) -> str:
-    return digest([origin.model_dump(), case.target.name, case.options.precision, case.trust_pickle])
+    return digest([origin.model_dump(), case.target.name, case.options.precision, case.limits, case.trust_pickle])
 
 
 def _cached(cache: Cache, key: str) -> Outcome | None:

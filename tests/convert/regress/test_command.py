@@ -63,6 +63,7 @@ def test_changed_weights_are_caught_and_blamed(night, cli):
     done = cli(f"{REGRESS} --only bpu-x3")
     assert done.code == 1 and "weights: 1 of 4 tensors: w2" in done.out
     assert [cause["kind"] for cause in results(night / "out")[BPU]["causes"]] == ["weights"]
+    assert results(night / "out")[BPU]["layers"]
     assert (night / "suite.baseline.yaml").read_bytes() == baseline
     assert cli(f"{REGRESS} --only bpu-x3 --update-baseline").code == 0
     assert cli(f"{REGRESS} --only bpu-x3").code == 0 and QNN in (night / "suite.baseline.yaml").read_text()
@@ -84,6 +85,12 @@ def test_a_refusal_can_be_accepted_unless_the_case_is_strict(here, cli):
     for flags in ("--update-baseline", ""):
         assert cli(f"{REGRESS} {flags}").code == 1
         assert [case["status"] for case in results(here / "out").values()] == ["refused", "failed"]
+
+
+def test_a_tighter_limit_is_not_answered_from_the_cache(night, cli):
+    (night / "suite.yaml").write_text(SUITE + "    eval: eval.npy\n    limits: {seconds: 0.001}\n")
+    done = cli(REGRESS)
+    assert done.code == 1 and "2 failed" in done.out and "Loading and calibrating took over 0.001 s" in done.out
 
 
 def test_a_missing_baseline_fails(night, cli):
