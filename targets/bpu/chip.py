@@ -18,6 +18,8 @@ class Chip(Strict):
     largest_filter: int
     # A lone Add rounds the ratio of its operands' scales coarsely. A layer's accumulator does not.
     coarse_sums: bool = False
+    # A residual is scaled to the accumulator by a whole number.
+    whole_residual_factor: bool = False
 
     @classmethod
     def of(cls, target: Target) -> Self:

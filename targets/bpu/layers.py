@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from targets.base.encoding import Array, Encoding
+from targets.base.types import code_range
 
 
 def offset(encoding: Encoding | None) -> float:
@@ -33,6 +34,17 @@ class Layer:
     def reading_offset(self, amount: float) -> Self:
         """For an input that is `amount` too high everywhere, its padding included."""
         return self.plus(-amount * self.weights.sum(axis=(1, 2, 3), dtype=np.float64))
+
+    def adding_offset(self, residual: Encoding, input_scale: float) -> Self:
+        """For a residual with an offset, which the X3 scales to the accumulator by a whole number.
+
+        Taking off what that number makes of the offset keeps the error in proportion to the residual's real value,
+        which is mostly near zero.
+        """
+        step = input_scale * np.abs(self.weights).max(axis=(1, 2, 3)).astype(np.float64) / code_range("int8")[1]
+        scale = float(residual.scale.item())
+        applied = np.where(step > 0, np.rint(scale / np.where(step > 0, step, 1)) * step, scale)
+        return self.plus(-residual.zero_point.item() * applied)
 
     def without_pads(self) -> Self:
         return replace(self, attributes={key: value for key, value in self.attributes.items() if key != "pads"})

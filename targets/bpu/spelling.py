@@ -1,6 +1,6 @@
 """The validated model in the one form that hb_mapper's `load` route builds faithfully.
 
-Nothing here changes a code of any tensor. `docs/vendors/bpu.md` lists the rules.
+On the chip, nothing here changes a code of any tensor. `docs/vendors/bpu.md` lists the rules.
 """
 
 from dataclasses import dataclass
@@ -156,7 +156,7 @@ class _Speller:
             index = int(is_constant(node.inputs[0]))
             own, residual = self.tensors.read_as(node, index), self.tensors.read_as(node, 1 - index)
             layer = Layer.identity(_result_map(node)[1]).reading_offset(offset(own))
-            inputs[index] = self.emit("Conv", inputs[index], self.with_offsets(layer, node, residual))
+            inputs[index] = self.emit("Conv", inputs[index], self.with_offsets(layer, node, own, residual))
         self.tensors.keep(node.outputs[0], self.sheet.op(node.op_type, *inputs), _result_map(node))
 
     def broadcast_operand(self, node: ir.Node, index: int) -> ir.Value:
@@ -187,7 +187,7 @@ class _Speller:
             layer = layer.in_wider_groups()  # hb_mapper would cut the input to int8
         added = next((each for each in self.tensors.fused_after(node) if each.op_type == "Add"), None)
         residual = self.tensors.read_as(added, 1 - added.inputs.index(node.outputs[0])) if added else None
-        y = self.emit(node.op_type.replace("Gemm", "Conv"), x, self.with_offsets(layer, node, residual))
+        y = self.emit(node.op_type.replace("Gemm", "Conv"), x, self.with_offsets(layer, node, own, residual))
         self.tensors.keep(node.outputs[0], y, _result_map(node))
 
     def convolution(self, node: ir.Node) -> tuple[ir.Value, Layer]:
@@ -208,9 +208,12 @@ class _Speller:
         filters = shape_of(node.outputs[0])[1]
         return np.broadcast_to(self.tensors.stored(node.inputs[2]).ravel() if input_at(node, 2) else 0.0, filters)
 
-    def with_offsets(self, layer: Layer, node: ir.Node, residual: Encoding | None) -> Layer:
+    def with_offsets(self, layer: Layer, node: ir.Node, own: Encoding | None, residual: Encoding | None) -> Layer:
         """Take off the offset of the residual, and put on that of the fused operation's result."""
-        return layer.plus(offset(self.tensors.result_encoding(node)) - offset(residual))
+        layer = layer.plus(offset(self.tensors.result_encoding(node)))
+        if own and residual and self.chip.whole_residual_factor:
+            return layer.adding_offset(residual, own.scale.item())
+        return layer.plus(-offset(residual))
 
     def emit(self, op_type: str, x: ir.Value, layer: Layer) -> ir.Value:
         """Some of hb_mapper's passes stop at an attribute that is left to its default."""

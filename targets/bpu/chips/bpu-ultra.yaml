@@ -2,7 +2,9 @@ version: 1
 name: bpu-ultra
 extends: bpu-x3
 description: D-Robotics RDK Ultra (Bayes BPU)
-chip: {march: bayes, largest_rank: 10, largest_kernel: 31, largest_filter: 65535, coarse_sums: false}
+chip:
+  {march: bayes, largest_rank: 10, largest_kernel: 31, largest_filter: 65535, coarse_sums: false,
+   whole_residual_factor: false}
 table: ultra
 
 arithmetic:

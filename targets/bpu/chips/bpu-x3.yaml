@@ -2,7 +2,9 @@ version: 1
 name: bpu-x3
 vendor: bpu
 description: D-Robotics RDK X3 (Bernoulli2 BPU)
-chip: {march: bernoulli2, largest_rank: 4, largest_kernel: 7, largest_filter: 32768, coarse_sums: true}
+chip:
+  {march: bernoulli2, largest_rank: 4, largest_kernel: 7, largest_filter: 32768, coarse_sums: true,
+   whole_residual_factor: true}
 table: x3
 
 arithmetic:

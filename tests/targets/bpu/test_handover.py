@@ -6,14 +6,16 @@ import numpy as np
 import onnx
 import pytest
 
+from targets.base.encoding import Encoding
 from targets.base.errors import UnsupportedError
 from targets.base.runtime import Session
 from targets.base.yaml_file import read_yaml
 from targets.bpu.handover import write
+from targets.bpu.layers import Layer
 from targets.registry import load_target
 from targets.vendor import Pixels
 from tests.random_graphs import Sketch, one_op, random_graph
-from tests.support import feeds_for, graph, handover_for, sqnr_between
+from tests.support import feeds_for, graph, handover_for, sqnr_between, target_for
 from tests.targets.bpu.graphs import PATTERNS, between_layers, layer, relu
 
 IMAGENET = Pixels("x0", "rgb", (123.675, 116.28, 103.53), (0.017125, 0.017507, 0.017429))
@@ -22,7 +24,10 @@ SAME_CODES_DB = 55
 
 
 def written(model, folder, target="bpu-x3", precision="int8", **request):
-    handover = handover_for(model, target, precision, **request)
+    """For a chip that scales residuals exactly, as ONNX Runtime does."""
+    target = target_for(target)
+    exact = target.model_copy(update={"chip": target.chip | {"whole_residual_factor": False}})
+    handover = handover_for(model, exact, precision, **request)
     write(handover, folder)
     return handover, onnx.load(folder / "model.onnx")
 
@@ -94,6 +99,14 @@ def test_a_relu_becomes_a_bias_and_a_pad(tmp_path):
 def test_a_padded_depthwise_layer_gets_no_pad_node(tmp_path):
     _, model = written(between_layers(PATTERNS["depthwise"]), tmp_path)
     assert op_types(model) == ["Conv", "Relu", "Conv", "Pad", "Conv"]
+
+
+def test_the_x3s_rounded_residual_factor_leaves_a_zero_residual_at_zero():
+    step = 0.1 * 0.001  # of the accumulator, so the residual's scale is 304.4 steps
+    adjusted = Layer(np.full((1, 1, 1, 1), 0.127), np.zeros(1), {}).adding_offset(
+        Encoding.of("int8", 0.03044, -128), 0.1
+    )
+    assert adjusted.bias.item() == pytest.approx(128 * 304 * step)
 
 
 def test_a_dense_head_stays_in_maps(tmp_path):
