@@ -40,7 +40,7 @@ def judge(name: str, measured: Measurement, now: Known, before: Known | None, to
         baseline=before.entry.figures if before else {},
         changes=changes,
         causes=tuple(blame.causes(before, now)) if before else (),
-        layers=tuple(blame.moved_layers(before, now)) if before and _less_accurate(changes) else (),
+        layers=tuple(blame.moved_layers(before, now)) if before and worse and not _only_costlier(changes) else (),
     )
 
 
@@ -124,8 +124,10 @@ def _scores(known: Known, key: str) -> dict[str, float]:
     return {name: score for name, score in zip(details.samples, details.scores.get(key, ())) if score is not None}
 
 
-def _less_accurate(changes: tuple[Change, ...]) -> bool:
-    return any(change.verdict == "worse" and change.figure not in (*_PLACEMENT, *redraw.COSTS) for change in changes)
+def _only_costlier(changes: tuple[Change, ...]) -> bool:
+    """Then the layers' errors explain nothing."""
+    worse = {change.figure for change in changes if change.verdict == "worse"}
+    return bool(worse) and worse <= {*_PLACEMENT, *redraw.COSTS}
 
 
 def _float_drift(before: Known, now: Known) -> float:
