@@ -60,6 +60,10 @@ class _Case:
         return is_fixed_point(type_) and bits in self.request.target.arithmetic[type_].weights
 
     @functools.cached_property
+    def owners(self) -> dict[ir.Node, Chain]:
+        return {node: chain for chain in self.chains for node in chain.nodes}
+
+    @functools.cached_property
     def ranged(self) -> dict[Override, list[Chain]]:
         """The layers whose range each override fixes."""
         graph, found = self.quantized.placed.model.graph, {}
@@ -139,28 +143,27 @@ def _drop_ranges(case: _Case) -> Iterator[Step]:
         yield _with_overrides(f"Remove the fixed range of {_listed(chains[:_MOST_LAYERS])}", why, gain, kept)
 
 
-def _reach(case: _Case, chain: Chain, owners: dict[ir.Node, Chain]) -> list[Chain]:
-    """The layer and its readers: a reader left at 8 bits would round the tensor just the same."""
+def _reach(case: _Case, chain: Chain) -> list[ir.Node]:
+    """The nodes of a layer and of its readers: a reader left at 8 bits would round the tensor just the same."""
     inputs = [value for value in case.quantized.placed.model.graph.inputs if value.name == chain.name]
     pending = list(chain.nodes[-1].outputs) if chain.nodes else inputs
-    found = {chain: None}
+    found, owners = {chain: None}, case.owners
     while pending:
         for node in (node for node in pending.pop().consumers() if node in owners and owners[node] not in found):
             found[owners[node]] = None
             op = entry(case.request.target, node)
             if op is not None and op.is_tied(case.type):
                 pending += filter(is_float, node.outputs)
-    return list(found)
+    return [node for part in found for node in part.nodes if not is_plain(node)]
 
 
 def _move_worst(case: _Case, to: NumberType | None) -> tuple[list[Chain], list[ir.Node]]:
     """The layers with the noisiest 8-bit outputs, and the nodes to move to a type, or to float on the CPU."""
     target = case.request.target
-    owners = {node: chain for chain in case.chains for node in chain.nodes}
     chosen: list[Chain] = []
     nodes: dict[ir.Node, None] = {}
     for chain in sorted(case.chains, key=lambda chain: -case.narrow_damage(chain))[:_MOST_LAYERS]:
-        wanted = [node for part in _reach(case, chain, owners) for node in part.nodes if not is_plain(node)]
+        wanted = _reach(case, chain)
         legal = not any(refusal(target, node, to) if to else fallback_refusal(target, node) for node in wanted)
         few = len({*nodes, *wanted}) <= _MOST_NODES
         if wanted and legal and few and case.narrow_damage(chain) >= case.least_layer_damage:
@@ -172,10 +175,13 @@ def _move_worst(case: _Case, to: NumberType | None) -> tuple[list[Chain], list[i
 def _moved(case: _Case, title: str, cost: str, precision: str, to: NumberType | None) -> Iterator[Step]:
     chains, nodes = _move_worst(case, to)
     if chains:
-        gain = sum(map(case.narrow_damage, chains)) / case.total
+        caused = sum(map(case.narrow_damage, chains)) / case.total
+        # Any other tensor between two of the moved nodes gains too.
+        touched = dict.fromkeys([*chains, *(case.owners[node] for node in nodes)])
+        gain = sum(case.narrow_damage(chain) for chain in touched if {*_reach(case, chain)} <= {*nodes}) / case.total
         share = sum(map(multiplies, nodes)) / (sum(map(multiplies, case.quantized.placed.model.graph)) or 1)
         why = (
-            f"Rounding {'their outputs' if len(chains) > 1 else 'its output'} causes {percent(gain)} of the error. "
+            f"Rounding {'their outputs' if len(chains) > 1 else 'its output'} causes {percent(caused)} of the error. "
             f"With the readers that is {counted(len(nodes), 'node')} and {percent(share)} of the multiplies.{cost}"
         )
         added = [Override(node=name_of(node), precision=precision) for node in nodes]
