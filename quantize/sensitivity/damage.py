@@ -39,6 +39,8 @@ def weight_damage(draft: Draft, weights: Weights, encoding: Encoding) -> float:
         return 0.0
     statistics = draft.statistics[source]
     variance = max(statistics.power - float(np.mean(statistics.channel_mean**2)), 0.1 * statistics.power)
+    # The histogram is too coarse to take a large mean out of, but no channel varies by more than its range allows.
+    variance = min(variance, float(np.mean(np.square(statistics.channel_high - statistics.channel_low))) / 16)
     noise = (
         np.square(encoding.scale, dtype=float)
         / 12

@@ -43,15 +43,28 @@ class Packed:
         return self._data if self._scale is None else self._data.float().add_(self._middle).mul_(self._scale)
 
 
-class Compact:
-    """Any tensor in half its bytes, 66 dB from the original."""
+class Rows:
+    """A matrix that is filled a few rows at a time, in half its bytes and 66 dB from the original.
 
-    def __init__(self, x: Tensor) -> None:
-        self._scale = float(x.abs().max()) / 1024 or 1.0
-        self._data = (x / self._scale).half()
+    One allocation up front, since many small ones among the large activations would fragment the heap.
+    """
 
-    def unpack(self) -> Tensor:
-        return self._data.float().mul_(self._scale)
+    def __init__(self, count: int, width: int, device: torch.device) -> None:
+        self._data = torch.empty(count, width, dtype=torch.float16, device=device)
+        self._scales = torch.empty(count, 1, device=device)
+        self._filled = 0
+
+    def append(self, rows: Tensor) -> None:
+        part = slice(self._filled, self._filled + len(rows))
+        self._scales[part] = scale = float(rows.abs().max()) / 1024 or 1.0
+        self._data[part] = rows / scale
+        self._filled = part.stop
+
+    def take(self) -> Tensor:
+        """Only once: it frees the store."""
+        rows = self._data.float().mul_(self._scales)
+        del self._data
+        return rows
 
 
 class Rounding:

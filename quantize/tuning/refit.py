@@ -1,7 +1,7 @@
 """Refitting each layer, in graph order, from its quantized inputs to the float model's outputs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
@@ -15,7 +15,7 @@ from quantize.planning.constants import (
     step_bounds,
 )
 from quantize.planning.layout import Weights
-from quantize.torch_view.rounding import Compact, Packed, Rounding
+from quantize.torch_view.rounding import Packed, Rounding, Rows
 from quantize.torch_view.view import Tensors, View
 from quantize.tuning.augment import enlarged
 from quantize.tuning.layers import Layer
@@ -41,7 +41,7 @@ class _Job:
     layer: Layer
     # (samples, count): the output positions that are fitted.
     positions: Tensor
-    targets: list[Compact] = field(default_factory=list)
+    targets: Rows
 
 
 def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samples: Sequence[Feed]) -> dict[str, Fit]:
@@ -83,7 +83,7 @@ def _job(
     rows = min(rows, _MOST_VALUES // max(layer.channels, layer.groups * layer.inputs))
     count = int(np.clip(rows // samples, 1, layer.positions))
     positions = torch.stack([torch.randperm(layer.positions, generator=generator)[:count] for _ in range(samples)])
-    return _Job(weights, layer, positions.sort().values.to(device))
+    return _Job(weights, layer, positions.sort().values.to(device), Rows(positions.numel(), layer.channels, device))
 
 
 def _record_targets(
@@ -95,7 +95,7 @@ def _record_targets(
 
     def record(value: ir.Value, y: Tensor) -> Tensor:
         if job := by_result.get(value):
-            job.targets.append(Compact(job.layer.output_rows(y, job.positions.split(view.batch_size)[len(stream)])))
+            job.targets.append(job.layer.output_rows(y, job.positions.split(view.batch_size)[len(stream)]))
         return y
 
     last = view.nodes.index(jobs[-1].weights.node)
@@ -131,18 +131,17 @@ def _advance(
     """Run each batch through `stage`, which ends before the job's layer, and gather the layer's rows."""
     node, layer = job.weights.node, job.layer
     needed = {*(value for each in stage for value in view.reads[each]), node.inputs[0]}
-    rows = []
-    for packed, positions in zip(stream, job.positions.split(view.batch_size)):
+    rows = torch.empty(layer.groups, job.positions.numel(), layer.inputs, device=view.device)
+    parts = rows.split(view.batch_size * job.positions.shape[1], 1)
+    for packed, positions, part in zip(stream, job.positions.split(view.batch_size), parts):
         tensors = {value: each.unpack() for value, each in packed.items() if value in needed}
         before = set(tensors)
         view.run(tensors, rounding.tensor, stage, rounding.port)
-        rows.append(layer.input_rows(rounding.port(node, 0, tensors[operand(node)]), positions))
+        part.copy_(layer.input_rows(rounding.port(node, 0, tensors[operand(node)]), positions))
         for value in before - tensors.keys():
             del packed[value]
         packed |= _pack({value: x for value, x in tensors.items() if value not in before}, rounding.plan)
-    targets = torch.cat([each.unpack() for each in job.targets])
-    job.targets.clear()
-    return torch.cat(rows, 1), targets.unflatten(1, (layer.groups, -1)).transpose(0, 1).contiguous()
+    return rows, job.targets.take().unflatten(1, (layer.groups, -1)).transpose(0, 1).contiguous()
 
 
 def _fit(view: View, target: Target, plan: Plan, job: _Job, rows: Tensor, targets: Tensor) -> Fit:

@@ -1,6 +1,5 @@
 """Which layers of a draft are fitted, and which of the methods are kept."""
 
-
 import onnx_ir as ir
 
 from quantize.drafts import Candidate, Draft
