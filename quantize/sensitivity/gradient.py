@@ -14,7 +14,7 @@ from quantize.objective import Objective
 from quantize.request import Request
 from quantize.sensitivity.effects import effect_of
 from quantize.torch_view.losses import random_projection
-from quantize.torch_view.view import View
+from quantize.torch_view.view import View, release_freed_memory
 from targets.base.encoding import Array
 from targets.base.graph import is_float, name_of, size_of
 from targets.base.progress import Progress
@@ -107,5 +107,6 @@ def measure_gradients(
                 total = torch.stack([random_projection(objective, *each, generator) for each in outputs.items()]).sum()
                 torch.autograd.grad(total, leaves, allow_unused=True)
         leaves.clear()
+    release_freed_memory()
     found = {name_of(value): meter.sensitivity(len(samples)) for value, meter in meters.items() if meter.signed}
     return {name: each for name, each in found.items() if np.isfinite(each.cost(0, 0, 1))}

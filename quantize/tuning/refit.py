@@ -16,7 +16,7 @@ from quantize.planning.constants import (
 )
 from quantize.planning.layout import Weights
 from quantize.torch_view.rounding import Packed, Rounding, Rows
-from quantize.torch_view.view import Tensors, View
+from quantize.torch_view.view import Tensors, View, release_freed_memory
 from quantize.tuning.augment import enlarged
 from quantize.tuning.layers import Layer
 from quantize.tuning.rounding import Fit, best_encoding, round_to_nearest
@@ -52,9 +52,8 @@ def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samp
         return {}
     view, rounding = View(survey.model, request.device), Rounding(draft.plan)
     copies = _COPIES_AT_BEST if request.effort == "best" else 0
-    samples = enlarged(samples, copies, request.seed)[
-        : max(_MOST_STREAM_VALUES // view.most_live_values(), _FEWEST_SAMPLES)
-    ]
+    most_samples = max(_MOST_STREAM_VALUES // view.most_live_values(), _FEWEST_SAMPLES)
+    samples = enlarged(samples, copies, request.seed)[:most_samples]
     order = {node: index for index, node in enumerate(view.nodes)}
     generator = torch.Generator().manual_seed(request.seed)
     jobs = [_job(weights, len(samples), 1 + copies, generator, view.device) for weights in layers]
@@ -68,16 +67,11 @@ def refit(draft: Draft, layers: Sequence[Weights], kept: Mapping[str, Fit], samp
             fit = _fit(view, request.target, draft.plan, job, *_advance(view, stream, stage, job, rounding))
             _use(view, job.weights, fit)
             fits[name_of(node)] = fit
+    release_freed_memory()
     return fits
 
 
-def _job(
-    weights: Weights,
-    samples: int,
-    thoroughness: int,
-    generator: torch.Generator,
-    device: torch.device,
-) -> _Job:
+def _job(weights: Weights, samples: int, thoroughness: int, generator: torch.Generator, device: torch.device) -> _Job:
     layer = Layer(weights.node)
     rows = thoroughness * np.clip(_ROWS_PER_INPUT * layer.inputs, _FEWEST_ROWS, _MOST_ROWS)
     rows = min(rows, _MOST_VALUES // max(layer.channels, layer.groups * layer.inputs))
@@ -116,6 +110,7 @@ def _round_other_constants(view: View, draft: Draft, layers: Sequence[Weights], 
     for weights in set(draft.layout.weights) - set(layers):
         fit = kept.get(name_of(weights.node))
         _use(view, weights, fit or round_to_nearest(draft.survey.request.target, draft.plan, weights, draft.statistics))
+    release_freed_memory()
 
 
 def _use(view: View, weights: Weights, fit: Fit) -> None:
