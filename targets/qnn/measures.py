@@ -88,8 +88,9 @@ def nearest_rule(node: ir.Node) -> str | None:
     return f"{attribute(node, 'coordinate_transformation_mode')} with {attribute(node, 'nearest_mode')}"
 
 
-def indices_as_model_output(node: ir.Node) -> bool:
-    return node.outputs[1].is_graph_output()
+def negative_indices(node: ir.Node) -> bool:
+    indices = constant(node.inputs[1])
+    return indices is not None and bool((indices < 0).any())
 
 
 def has_weights(node: ir.Node) -> bool:

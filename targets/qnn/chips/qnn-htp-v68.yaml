@@ -63,6 +63,7 @@ lowerings:
     - resize_as_half_pixel
     - resize_nearest_as_gather
     - pad_as_slices
+    - gather_with_flat_indices
     - cast_by_way_of_int32
     - cast_to_bool_as_compare
     - unroll_recurrent

@@ -159,6 +159,9 @@ ops:
   Gather:
     limits:
       - {unchecked: computed indices must not be negative, when: [{of: constant_second_input, one_of: [false]}], source: table}
+    traps:
+      - {of: second_input_rank, max: 1, when: [{of: axis, min: 1}]}
+      - {of: negative_indices, one_of: [false]}
   GatherND: &float_only {drop: [uint8, uint16], note: The QNN provider leaves it in float.}
   ScatterND:
     <<: *float_only

@@ -140,6 +140,8 @@ def _indexing():
     labels, hot = Computed(T.INT64, 2, 3), (4, [0.0, 1.0])
     yield Edge(op("OneHot", labels, *hot), op("OneHot", Computed(T.INT64, 1, 2, 3), *hot), "fp16")
     yield computed("OneHot", labels, *hot, type_="fp16")
+    yield varied("Gather", (rows, [[0, 1], [1, 0]]), "axis", 0, 1)
+    yield Edge(op("Gather", rows, [2]), op("Gather", rows, [-1]))
     yield computed("CumSum", rows, 1)
     yield computed("Expand", rows, [2, 3, 8])
     yield computed("Slice", rows, [1], [2])

@@ -36,6 +36,7 @@ SCALE = weights(4)
         (op("Pad", MAP, PADS, mode="edge"), "fp16", "Concat"),
         (op("Pad", MAP, [0] * 6 + [1, 1]), "bf16", "Concat"),
         (after_pad("GlobalAveragePool"), "uint8", "Conv"),
+        (op("Gather", MAP, [[-2, 0], [-1, 0]], axis=-1), "uint16", "Reshape"),
         (op("Resize", MAP, None, [1.0, 1.0, 1.3, 1.3]), "uint8", "Gather"),
         (op("Cast", Computed(T.BOOL, 2, 8), to=int(T.INT64)), "uint8", "Cast"),
     ],
