@@ -107,6 +107,7 @@ def _beyond_tolerance(before: Known, now: Known, tolerance: Tolerance, noise_db:
         higher, lower = (_scores(known, key) for known in ((now, before) if better else (before, now)))
         chance = chance_of_drop(higher, lower, noise_db * metric.per_decibel) if higher and lower else None
         is_noise = chance is not None and chance > SIGNIFICANCE
+        is_noise |= abs(after - old) <= redraw.inherited_noise(key, before.entry, noise_db)
         yield Change(
             figure=key,
             before=old,

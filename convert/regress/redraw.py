@@ -10,14 +10,22 @@ from convert.regress.summary import Change
 
 _DRAWING_OPTIONS = ("seed", "max_samples")
 COSTS = ("wide_share", "size")
-# In standard deviations of the noise: how far `auto` may miss its budget by chance.
-_MISSES_BY = 3
+# In standard deviations of the noise: how far the error may move by chance.
+_BY_CHANCE = 3
 
 
 def is_redrawn(before: Origin, now: Origin) -> bool:
     return before.calibration != now.calibration or any(
         before.recipe.get(option) != now.recipe.get(option) for option in _DRAWING_OPTIONS
     )
+
+
+def inherited_noise(key: str, before: Entry, noise_db: float) -> float:
+    """Cross-entropy is about the float model's plus the KL, so it moves as far as a draw can move the KL."""
+    if metric_name(key) != "cross_entropy":
+        return 0.0
+    kl = before.figures.get(key.replace("cross_entropy", "kl", 1), 0)
+    return float(kl * (10 ** (_BY_CHANCE * noise_db / 10) - 1))
 
 
 def traded(changes: Sequence[Change], before: Entry, now: Entry, noise_db: float) -> list[Change]:
@@ -33,7 +41,7 @@ def traded(changes: Sequence[Change], before: Entry, now: Entry, noise_db: float
     if errors and all(_is_better(key, before, now) for key in errors):
         return [change for change in worse if change.figure in COSTS]
     if any(change.figure in COSTS and change.verdict == "better" for change in changes):
-        return [change for change in worse if change.figure in errors and _near_budget(change, _MISSES_BY * noise_db)]
+        return [change for change in worse if change.figure in errors and _near_budget(change, _BY_CHANCE * noise_db)]
     return []
 
 

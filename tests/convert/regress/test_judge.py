@@ -67,6 +67,13 @@ def test_a_change_too_small_for_the_table_is_still_spelled_out():
     )
 
 
+def test_cross_entropy_inherits_the_noise_that_a_draw_puts_into_the_kl():
+    before, redrawn = known({"cross_entropy": 0.73, "kl": 0.13}), {"calibration": "other"}
+    assert judged(before, known({"cross_entropy": 0.83, "kl": 0.13}, origin=redrawn)).passed
+    assert not judged(before, known({"cross_entropy": 0.9, "kl": 0.13}, origin=redrawn)).passed
+    assert not judged(before, known({"cross_entropy": 0.83, "kl": 0.13})).passed
+
+
 def test_with_another_draw_auto_may_trade_error_for_cost():
     def passes(before, now, tolerance=None, **origin):
         old, new = (dict(zip(("kl", "wide_share"), figures)) for figures in (before, now))
