@@ -87,6 +87,7 @@ def quantize(calibration: Calibration, request: Request, progress: Progress = si
 def _search(calibration: Calibration, request: Request, progress: Progress) -> Found:
     survey = Survey(calibration, request, progress)
     _require_placeable(calibration, survey, request)
+    survey.check_lowering()
     survey.condition()
     return search(survey, request)
 

@@ -32,6 +32,8 @@ from targets.measures import static_shapes
 _GRADIENT_SAMPLES = {"normal": 32, "best": 96}
 _SPLIT_SAMPLES = 12
 _CHECK_SAMPLES = 2
+# One lowering, GELU as tanh, is an approximation, and its error adds up over the layers.
+_LOWERING_TOLERANCE = 1e-2
 # Of the activation values.
 _MOST_ADDED = 0.05
 # A hundredth of the default budget.
@@ -45,7 +47,8 @@ class Survey:
         self.calibration, self.request, self.progress = calibration, request, progress
         self.type = request.target.activation_type(request.precision)
         self.model = calibration.body.model.clone()
-        self.rewrites = [*calibration.body.rewrites, *lower(self.model, request.target, self.type)]
+        self._lowerings = lower(self.model, request.target, self.type)
+        self.rewrites = [*calibration.body.rewrites, *self._lowerings]
         prepare_constants(self.model.graph)
         self.notes: list[str] = []
         # Samples are stacked for PyTorch, which needs every shape to be fixed.
@@ -56,6 +59,10 @@ class Survey:
         self._local_unit = 1.0
         self._statistics: dict[str, Statistics] = {}
         self._sensitivities: dict[str, Sensitivity] = {}
+
+    def check_lowering(self) -> None:
+        if self._lowerings:
+            assert_equivalent(self.calibration.body.model, self.model, self.calibration.tuning[:1], _LOWERING_TOLERANCE)
 
     def condition(self) -> None:
         if not is_fixed_point(self.type):

@@ -104,3 +104,21 @@ def test_the_result_does_not_depend_on_earlier_calls(tmp_path):
     for name, calibration in (("used", used), ("unused", unused)):
         save_model(quantize(calibration, request).model, tmp_path / name)
     assert (tmp_path / "used").read_bytes() == (tmp_path / "unused").read_bytes()
+
+
+@pytest.mark.parametrize("effort", ["fast", "normal"])
+def test_trained_scales_are_kept_where_the_target_allows_and_named_where_not(effort):
+    trained = quantized(uneven_cnn(), "qnn-htp").model
+    feeds = feeds_for(trained, 16, seed=5)
+    again = quantized(trained, "qnn-htp", feeds=feeds, effort=effort)
+    assert sqnr_between(trained, again.model, feeds) > 60
+    assert not again.notes
+    symmetric = quantized(trained, "bpu-x3", feeds=feeds, effort=effort)
+    assert any("cannot keep the trained scales" in note and ": x, " in note for note in symmetric.notes)
+
+
+def test_an_overconfident_classifier_is_probed_with_samples_that_it_doubts():
+    model = graph("(float[1,16] x) => (float[1,2] logits) { logits = Gemm(x, w) }", w=np.tile([[1.0, -1.0]], (16, 1)))
+    feeds = [{"x": np.full((1, 16), sign, np.float32) * np.float32([3] * 4 + [1] * 12)} for sign in (1, -1) * 8]
+    calibration = Calibration(model, Samples.of(feeds), task="classes")
+    assert max(abs(feed["x"].sum()) for feed in calibration.probing(calibration.tuning, 4)) < 8
