@@ -122,6 +122,8 @@ class ZeroPoints(Strict):
     types: tuple[NumberType, ...] = ()
     # These must hold for each of those nodes.
     when: tuple[Condition, ...] = ()
+    # These must hold for the readers too.
+    when_read: tuple[Condition, ...] = ()
     # False: only a group that is never negative, whose zero point is then the lowest code.
     any_range: bool = False
 
