@@ -6,11 +6,11 @@ from pathlib import Path
 import onnx_ir as ir
 
 from targets.base.encoding import Encoding
-from targets.base.graph import LINEAR_OPS, activations, array_of, input_at, is_constant, name_of, operand, set_constant
+from targets.base.graph import activations, array_of, is_constant, name_of, operand, set_constant
 from targets.base.rewrite import remove_unused
 from targets.base.runtime import save_model
 from targets.plan import Plan
-from targets.qnn import encodings_json
+from targets.qnn import barriers, encodings_json
 from targets.vendor import Handover, Written
 
 MODEL = "model.onnx"
@@ -23,7 +23,8 @@ _FLOAT_BITWIDTHS = {"fp16": "16", "bf16": "bf16"}
 def write(handover: Handover, folder: Path) -> Written:
     model = handover.quantized.clone()
     _remove_casts(model.graph, handover.plan)
-    _remove_zero_biases(model.graph)
+    if handover.target.chip["backend"] == "HTP":
+        barriers.insert(model.graph)
     save_model(model, folder / MODEL)
     save_model(_float_model(handover), folder / FLOAT_MODEL)
     stored = handover.tuned.graph.initializers
@@ -57,15 +58,6 @@ def _remove_casts(graph: ir.Graph, plan: Plan) -> None:
         else:
             result.replace_all_uses_with(source)
         remove_unused([node, *filter(None, [rounding])])
-
-
-def _remove_zero_biases(graph: ir.Graph) -> None:
-    """A float bias, even of zeros, would take its layer out of fixed point."""
-    for node in graph:
-        bias = input_at(node, 2) if node.op_type in LINEAR_OPS else None
-        if bias is not None and is_constant(bias) and not array_of(bias).any():
-            node.resize_inputs(2)
-            remove_unused([bias])
 
 
 def _hand_name_over(output: ir.Value, source: ir.Value, cast: ir.Node) -> None:

@@ -1,19 +1,12 @@
 """What only the QNN backends' limits ask about a node."""
 
 import math
-from collections.abc import Set
 
 import numpy as np
 import onnx_ir as ir
 
 from targets import measures
 from targets.base.graph import attribute, constant, input_at, is_constant, operand, shape_of, weight_axis
-
-_MOVING_OPS = frozenset({"Gather", "MaxPool", "Pad", "Reshape", "Slice", "Split", "Transpose"})
-_SIGNED_OPS = frozenset(
-    {"Add", "Cast", "Concat", "Conv", "ConvTranspose", "Div", "Gelu", "Gemm", "MatMul", "Mul", "ReduceMax"}
-    | {"ReduceMean", "ReduceSum", "Relu", "Sigmoid", "Softmax", "Sub", "Tanh"}
-)
 
 
 def _type_name(value: ir.Value | None) -> str:
@@ -32,6 +25,11 @@ def tensor_types(node: ir.Node) -> tuple[str, ...]:
 
 def has_int64(node: ir.Node) -> bool:
     return "int64" in tensor_types(node)
+
+
+def rank_5_int64(node: ir.Node) -> bool:
+    computed = (value for value in (*node.inputs, *node.outputs) if value is not None and not is_constant(value))
+    return any(value.dtype == ir.DataType.INT64 and len(shape_of(value)) == 5 for value in computed)
 
 
 def cast(node: ir.Node) -> str:
@@ -98,32 +96,9 @@ def has_weights(node: ir.Node) -> bool:
     return weight_axis(node) is not None
 
 
-def _is_nonzero(value: ir.Value | None) -> bool:
-    data = constant(value)
-    return data is not None and bool(data.any())
-
-
 def nonzero_fill(node: ir.Node) -> bool:
-    return _is_nonzero(input_at(node, 2))
-
-
-def nonzero_bias(node: ir.Node) -> bool:
-    return _is_nonzero(input_at(node, 2))
-
-
-def _source(node: ir.Node, past: Set[str]) -> ir.Node | None:
-    source = operand(node).producer()
-    while source is not None and source.op_type in past:
-        source = operand(source).producer()
-    return source
-
-
-def after_unsigned_op(node: ir.Node) -> bool:
-    """The first input's values come from an op that an sfixed16 model may have to run in uint16."""
-    source = _source(node, past=_MOVING_OPS)
-    if source is None:
-        return False
-    return source.op_type not in _SIGNED_OPS or (source.op_type == "Conv" and measures.depthwise(source))
+    fill = constant(input_at(node, 2))
+    return fill is not None and bool(fill.any())
 
 
 def listed_axes(node: ir.Node) -> bool:
@@ -136,7 +111,9 @@ def lower_bound(node: ir.Node) -> float | None:
 
 
 def after_pad(node: ir.Node) -> bool:
-    source = _source(node, past={"Reshape"})
+    source = operand(node).producer()
+    while source is not None and source.op_type == "Reshape":
+        source = operand(source).producer()
     return source is not None and source.op_type == "Pad"
 
 

@@ -86,7 +86,9 @@ def _corrected_for_htp(op: str, row: Row) -> Row:
         **changes,
         "types": [type_ for type_ in COLUMNS["htp"] if type_ in types],
         "limits": [*row["limits"], *found, *_sdk_limits(op)],
-        "fallback_limits": [trap | {"types": None, "source": "compiler"} for trap in traps],
+        "fallback_limits": [
+            trap | {"types": None, "source": "compiler"} for trap in (*traps, *htp["traps_of_every_op"])
+        ],
     }
 
 

@@ -71,6 +71,7 @@ lowerings:
 fallback: true
 limits:
   - {of: largest_rank, max: 5, source: compiler}
+  - {of: rank_5_int64, one_of: [false], source: compiler, message: the HTP takes int64 up to rank 4}
   - {of: static_shapes, one_of: [true], source: compiler}
   - {of: tensor_types, one_of: [float, bool, uint8, int32, int64], source: compiler}
   - {types: [int16], before_sdk: "2.39", unchecked: "conversions out of sfixed16, which SDKs 2.26 to 2.39 added in steps"}
@@ -81,10 +82,7 @@ ops:
     ports: &narrow_operand
       - {index: 1, constant: false, types: [uint16], store: {type: uint8}}
       - {index: 1, constant: false, types: [int16], store: {type: int8, symmetric: true}}
-      # Left out of fixed point, this bias is not tuned, and so stays the zero that the op's limit asks for.
-      - &zero_bias {index: 2, types: [int16], when: [{of: after_unsigned_op, one_of: [true]}], store: float}
   ConvTranspose: {ports: *narrow_operand}
-  Gemm: {ports: [*zero_bias]}
   LayerNormalization:
     ports:
       - {index: 1, store: {type: uint8}}

@@ -40,9 +40,7 @@ ops:
         types: [uint16]
         when: [{of: dilated, one_of: [true]}, {of: depthwise, one_of: [false]}]
         store: {type: int8, symmetric: true, per_channel: true}
-      # Left out of fixed point, this bias is not tuned, and so stays the zero that the op's limit asks for.
-      - &zero_bias {index: 2, types: [int16], when: [{of: after_unsigned_op, one_of: [true]}], store: float}
-  ConvTranspose: {ports: [*wide_operand, *zero_bias]}
+  ConvTranspose: {ports: [*wide_operand]}
   LayerNormalization:
     ports:
       - {index: 1, types: [uint16, int16], store: *wide}

@@ -24,6 +24,10 @@ rank_4:
   - {ops: [Clip, Exp, LeakyRelu, PRelu, Relu], types: [bf16]}
   - {ops: [Resize, Softmax, Transpose], types: [int16]}
 
+# The provider takes these nodes whatever the op, and its casts between int64 and int32 then crash the compiler.
+traps_of_every_op:
+  - {of: rank_5_int64, one_of: [false], message: an int64 tensor of rank 5 crashes the HTP compiler}
+
 # `add` and `drop` correct the table's types. `limits` are those that the compiler enforces. It does not enforce
 # `traps`: it takes the node, in float too, and then computes something else or fails on the whole model. So the CPU
 # fallback is no way round a trap. The other keys are those of any op.
@@ -45,14 +49,6 @@ ops:
         types: [uint8]
         when: [{of: depthwise, one_of: [true]}, {of: strided, one_of: [true]}, {of: kernel, max: 2}]
         message: in uint8 a strided 2x2 depthwise Conv with pads is wrong
-      # The compiler drops a conversion from uint16 to sfixed16 in front of a layer, but goes on reading a bias per
-      # channel as if at the dropped scale. Only a bias of zero is safe there.
-      - &signed_source
-        of: nonzero_bias
-        one_of: [false]
-        types: [int16]
-        when: [{of: after_unsigned_op, one_of: [true]}]
-        message: in sfixed16 its bias would be wrong after a conversion from uint16
     traps:
       - of: strided
         one_of: [false]
@@ -67,7 +63,6 @@ ops:
       - *constant_weights
       - *bias
       - *no_bias
-      - *signed_source
     traps:
       - {of: padded, one_of: [false], when: [{of: rank, min: 5}]}
       - *planar_if_computed
@@ -77,7 +72,6 @@ ops:
       - {of: constant_bias_per_channel, one_of: [true]}
       - {of: alpha, one_of: [1]}
       - {of: beta, one_of: [1]}
-      - *signed_source
   PRelu:
     limits:
       - {of: second_input_size, max: 1, types: [uint16, int16], when: [{of: second_input_rank, min: 2}]}
@@ -162,6 +156,7 @@ ops:
     traps:
       - {of: second_input_rank, max: 1, when: [{of: axis, min: 1}]}
       - {of: negative_indices, one_of: [false]}
+      - {of: largest_rank, max: 4}
   GatherND: &float_only {drop: [uint8, uint16], note: The QNN provider leaves it in float.}
   ScatterND:
     <<: *float_only
@@ -186,6 +181,10 @@ ops:
     traps:
       - {of: mode, one_of: [constant, reflect, wrap], types: [fp16, bf16], message: an edge Pad is wrong in float}
       - {of: equal_pads_on_both_sides, one_of: [true], types: [fp16, bf16]}
+      - of: after_pad
+        one_of: [false]
+        when: [{of: mode, one_of: [constant]}]
+        message: a constant Pad straight after a Pad is wrong
   Resize:
     limits:
       - {of: antialias, one_of: [0]}

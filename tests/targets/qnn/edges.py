@@ -1,7 +1,5 @@
 """A graph just inside and one just outside each limit of the HTP."""
 
-import math
-
 import numpy as np
 import onnx_ir as ir
 
@@ -41,13 +39,6 @@ def after_pad(op_type, *parameters, **attributes):
     return sketch.model()
 
 
-def after(first, op_type, shape, *parameters, **attributes):
-    sketch = Sketch()
-    moved = sketch.op("Reshape", sketch.op(first, sketch.input((1, math.prod(shape)))), list(shape))
-    sketch.op(op_type, moved, *parameters, **attributes)
-    return sketch.model()
-
-
 def weights(*shape):
     return np.random.default_rng(0).normal(size=shape).astype(np.float32)
 
@@ -73,7 +64,6 @@ def _convolutions(name):
     yield Edge(op(name, MAP, flat.shape), op(name, VOLUME, deep.shape), "uint16")
     yield Edge(op(name, MAP, flat, bias), op(name, MAP, flat, (4,)))
     yield Edge(op(name, MAP, flat.shape), op(name, MAP, flat.shape, bias))
-    yield Edge(*(after(first, name, MAP, flat, bias) for first in ("Tanh", "HardSwish")), "int16")
 
 
 def _layers():
@@ -86,7 +76,6 @@ def _layers():
     rows, matrix = (3, 8), weights(5, 8)
     yield computed("Gemm", rows, matrix, transB=1, type_="uint16")
     yield Edge(op("Gemm", rows, matrix, weights(1, 5), transB=1), op("Gemm", rows, matrix, weights(3, 5), transB=1))
-    yield Edge(*(after(first, "Gemm", rows, matrix, weights(5), transB=1) for first in ("Tanh", "HardSwish")), "int16")
     yield varied("Gemm", (rows, matrix), "alpha", 1.0, 2.0, transB=1)
     yield varied("Gemm", (rows, matrix, weights(5)), "beta", 1.0, 2.0, transB=1)
     yield Edge(op("PRelu", MAP, weights(1, 1, 1)), op("PRelu", MAP, weights(4, 1, 1)), "uint16")
@@ -157,6 +146,7 @@ def _pads_and_resizes():
     yield varied("Pad", (MAP, pads), "mode", "reflect", "edge", "fp16")
     yield Edge(op("Pad", MAP, pads), op("Pad", MAP, [0] * 6 + [1, 1]), "fp16")
     yield Edge(op("Pad", MAP, pads), op("Pad", MAP, pads, 0.0), "int16")
+    yield Edge(op("Pad", MAP, pads), after_pad("Pad", pads))
     yield Edge(op("Pad", MAP, pads, 0.0), op("Pad", MAP, pads, -9.0))
     yield Edge(op("Pad", MAP, pads), op("Pad", MAP, [1] * 4, None, [2, 3]))
 
@@ -185,6 +175,7 @@ def _integers():
     yield Edge(cast(T.UINT8, T.FLOAT), cast(T.INT32, T.FLOAT))
     yield Edge(cast(T.FLOAT, T.INT32), cast(T.FLOAT, T.UINT8), "fp16")
     yield Edge(cast(T.BOOL, T.INT32), cast(T.BOOL, T.INT64), "plain")
+    yield Edge(*(op("Cast", Computed(T.INT32, *shape), to=int(T.INT64)) for shape in (MAP, VOLUME)), "plain")
     yield both("Equal", T.INT32, T.BOOL, 2)
     yield both("Transpose", T.INT32, T.INT64)
     yield both("Add", T.INT32, T.INT16, 2)
@@ -200,6 +191,7 @@ def _of_rank(name, rank):
         "Cast": (Computed(T.INT32, *shape),),
         "Clip": (shape, 0.0, 1.0),
         "CumSum": (shape, 3),
+        "Gather": (shape, [0]),
         "GatherElements": (shape, first),
         "GatherND": (shape, [[0, 1]]),
         "GridSample": (shape, (1, *[3] * (rank - 2), rank - 2)),

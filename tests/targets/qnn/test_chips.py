@@ -7,7 +7,7 @@ from targets.base.errors import ConvertError
 from targets.limits import find_mistakes
 from targets.registry import load_target, target_names
 from tests.support import feeds_for, graph, handover_for, sqnr_between
-from tests.targets.qnn.edges import MAP, op, weights
+from tests.targets.qnn.edges import MAP, VOLUME, Computed, T, op, weights
 
 NAMES = [name for name in target_names() if name.startswith("qnn-")]
 
@@ -82,3 +82,18 @@ def test_the_encoding_after_a_clip_clamps_even_where_nothing_is_fused():
         "(float[1,64] x) => (float[1,64] y) { square = Mul(x, x)  y = Clip(square, low, top) }", low=0.0, top=1.0
     )
     assert handover_for(model, "qnn-htp", "uint16").plan.tensors["y"].bounds == pytest.approx((0, 1))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        op("Cast", Computed(T.UINT8, *VOLUME), to=int(T.INT64)),
+        op("Cast", Computed(T.INT64, *VOLUME), to=int(T.BOOL)),
+        op("Reshape", Computed(T.INT64, *VOLUME), [4, -1]),
+        op("Gather", (4,), Computed(T.INT64, *VOLUME)),
+        op("ArgMax", VOLUME, axis=1),
+    ],
+)
+def test_an_int64_input_or_output_of_rank_5_is_refused(model):
+    placed = check(model, Request(load_target("qnn-htp"), "int8"))
+    assert placed.refusals and all("int64 tensor of rank 5" in line for line in placed.refusals)

@@ -137,13 +137,15 @@ def test_a_model_with_conversions_goes_by_the_route_that_can_name_them(tmp_path)
     assert any("cannot name the 2 conversion" in note for note in written.notes)
 
 
-def test_an_sfixed16_layer_after_a_uint16_node_has_no_bias_at_all(tmp_path):
+def test_an_sfixed16_layer_after_a_uint16_node_reads_a_mul_that_changes_nothing(tmp_path):
     model = graph(
         "(float[5,4] x) => (float[5,3] y) { bent = HardSwish(x)  y = Gemm<transB=1>(bent, w, b) }",
         w=RNG.normal(size=(3, 4)),
         b=RNG.normal(size=3),
     )
-    write(handover_for(model, "qnn-htp", "sfixed16"), tmp_path)
-    deployed = ir.load(tmp_path / "model.onnx")
-    assert [len(node.inputs) for node in deployed.graph if node.op_type == "Gemm"] == [2]
-    assert sqnr_between(model, deployed, feeds_for(model, 2)) > 40
+    handover = handover_for(model, "qnn-htp", "sfixed16")
+    write(handover, tmp_path)
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    deployed, feeds = ir.load(tmp_path / "model.onnx"), feeds_for(model, 2)
+    assert [node.op_type for node in deployed.graph if "Linear" not in node.op_type][-2:] == ["Mul", "Gemm"]
+    assert np.array_equal(outputs_of(deployed, feeds), outputs_of(handover.quantized, feeds))

@@ -37,6 +37,8 @@ SCALE = weights(4)
         (op("Pad", MAP, [0] * 6 + [1, 1]), "bf16", "Concat"),
         (after_pad("GlobalAveragePool"), "uint8", "Conv"),
         (op("Gather", MAP, [[-2, 0], [-1, 0]], axis=-1), "uint16", "Reshape"),
+        (op("Gather", (4, 3), Computed(T.INT64, 2, 3, 2, 4)), "uint8", "Reshape"),
+        (op("Gather", VOLUME, [0, 0]), "uint16", "Reshape"),
         (op("Resize", MAP, None, [1.0, 1.0, 1.3, 1.3]), "uint8", "Gather"),
         (op("Cast", Computed(T.BOOL, 2, 8), to=int(T.INT64)), "uint8", "Cast"),
     ],

@@ -19,6 +19,7 @@ pytestmark = [
     pytest.mark.vendor,
     pytest.mark.skipif(importlib.util.find_spec("onnxruntime_qnn") is None, reason="needs onnxruntime-qnn"),
 ]
+BESIDE_A_RELU = "other = Conv(x, w)  high = Relu(other)  y = Concat<axis=2>(high, low)"
 
 
 def network(activation="Tanh"):
@@ -84,9 +85,12 @@ def test_random_graphs_have_no_silent_mismatch(tmp_path, seed):
         ("sfixed16", 8, "bent = HardSwish(conv)  y = Conv(bent, w, b)"),
         ("sfixed16", 8, "bent = Clip(conv, zero, one)  y = Conv(bent, w, b)"),
         ("uint16", 8, "square = Mul(conv, conv)  y = Clip(square, zero, one)"),
+        ("int8", 8, f"low = Clip(conv, zero, one)  {BESIDE_A_RELU}"),
+        ("uint16", 8, f"low = Clip(conv, zero, one)  {BESIDE_A_RELU}"),
         ("int8", 8, "y = Clip(conv, half, one)"),
         ("int8", 8, "padded = Pad(conv, pads)  y = GlobalAveragePool(padded)"),
         ("int8", 8, "y = AveragePool<kernel_shape=[2,2], strides=[2,2], pads=[1,1,1,1], count_include_pad=1>(conv)"),
+        ("int8", 8, "padded = Pad(conv, pads)  y = Pad(padded, pads)"),
         ("fp16", 8, "y = Pad(conv, pads)"),
         ("uint16", 16, "y = Conv<dilations=[2,2]>(conv, w, b)"),
         ("uint16", 8, "gate = Sigmoid(conv)  shifted = Add(gate, one)  y = Log(shifted)"),
@@ -103,6 +107,39 @@ def test_what_the_compiler_would_get_wrong_is_steered_round(tmp_path, precision,
         pads=[0, 0, 0, 0, 0, 0, 1, 1],
     )
     handover = handover_for(model, "qnn-htp", precision, weight_bits=bits)
+    build = built(handover, tmp_path)
+    assert not build.departures
+    assert gap_db(model, handover, build) < 1.5
+
+
+@pytest.mark.parametrize(
+    ("precision", "override", "sdk", "body"),
+    [
+        ("sfixed16", Override(node="conv_node", precision="uint16"), None, "y = Conv(conv, w, b)"),
+        ("sfixed16", Override(node="conv_node", precision="uint16"), None, "y = ConvTranspose(conv, w, b)"),
+        ("uint16", Override(node="y_node", precision="sfixed16"), None, "y = Conv(conv, w, b)"),
+        (
+            "uint16",
+            Override(node="y_node", precision="sfixed16"),
+            None,
+            "rows = Reshape(conv, s)  y = Gemm(rows, m, b)",
+        ),
+        ("sfixed16", Override(node="y_node", precision="uint16"), None, "y = Conv(conv, w, b)"),
+        ("uint16", Override(node="conv_node", precision="sfixed16"), None, "y = Conv(conv, w, b)"),
+        ("sfixed16", None, "2.30", "bent = Gelu(conv)  y = Conv(bent, w, b)"),
+    ],
+)
+def test_a_bias_is_right_after_a_conversion_between_16_bit_types(tmp_path, precision, override, sdk, body):
+    output = "float[?,4]" if "Gemm" in body else "float[1,4,?,?]"
+    model = graph(
+        f"(float[1,4,12,12] x) => ({output} y) {{ conv = Conv(x, w, b)  {body} }}",
+        w=0.2 * weights(4, 4, 3, 3),
+        b=1 + weights(4),
+        s=[40, 10],
+        m=weights(10, 4),
+    )
+    handover = handover_for(model, load_target("qnn-htp", sdk=sdk), precision, overrides=(override,) * bool(override))
+    assert {each.type for each in list(handover.plan.nodes.values())[-2:]} == {"uint16", "int16"}
     build = built(handover, tmp_path)
     assert not build.departures
     assert gap_db(model, handover, build) < 1.5

@@ -1,0 +1,99 @@
+"""A Mul by one wherever the HTP compiler would otherwise replace an encoding that the result depends on.
+
+It changes no code, and the compiler keeps it. An Add of zero would be dropped. The checks are on the Q/DQ graph, so
+they hold whatever chose a node's type or range.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import onnx_ir as ir
+
+from targets.base.encoding import Array
+from targets.base.graph import LINEAR_OPS, Names, array_of, input_at, name_of, operand
+
+Port = tuple[ir.Node, int]
+
+# Ops with no arithmetic of their own, through which the compiler is free to move an encoding.
+_MOVING_OPS = frozenset({"Concat", "Gather", "MaxPool", "Pad", "Relu", "Reshape", "Slice", "Split", "Transpose"})
+_WIDE_TYPES = frozenset({ir.DataType.INT16, ir.DataType.UINT16})
+_CODE_OF_ONE = 64
+
+
+def insert(graph: ir.Graph) -> None:
+    names = Names(graph)
+    for node, index in [*_biased_after_conversions(graph), *_coarser_after_clips(graph)]:
+        _multiply_by_one(graph, node, index, names)
+
+
+def _biased_after_conversions(graph: ir.Graph) -> Iterator[Port]:
+    """In front of a layer, the compiler drops a conversion between uint16 and sfixed16, either way.
+
+    It then goes on reading a bias per channel as if at the dropped scale.
+    """
+    converted = _moved_from(graph, _changes_signedness)
+    for node in graph:
+        if node.op_type in LINEAR_OPS and input_at(node, 2) is not None and operand(node) in converted:
+            yield node, 0
+
+
+def _coarser_after_clips(graph: ir.Graph) -> Iterator[Port]:
+    """The compiler gives a Concat's inputs the output's scale, at which they no longer clamp at a Clip's top."""
+    clipped = _moved_from(graph, lambda node: node.op_type == "Clip")
+    for node in (node for node in graph if node.op_type == "Concat"):
+        scales = [_scale(reader) for reader in node.successors() if reader.op_type == "QuantizeLinear"]
+        for index, value in enumerate(node.inputs):
+            decoding = _decoding(value) if value in clipped else None
+            if decoding is not None and max(scales, default=0.0) > _scale(decoding):
+                yield node, index
+
+
+def _moved_from(graph: ir.Graph, is_source: Callable[[ir.Node], bool]) -> set[ir.Value]:
+    """The outputs of some nodes, and every tensor that their values reach with no arithmetic."""
+    passing = _MOVING_OPS | {"QuantizeLinear", "DequantizeLinear"}
+    reached: set[ir.Value] = set()
+    for node in graph:
+        if is_source(node) or (node.op_type in passing and not reached.isdisjoint(node.inputs)):
+            reached.update(node.outputs)
+    return reached
+
+
+def _changes_signedness(node: ir.Node) -> bool:
+    decoding = _decoding(operand(node)) if node.op_type == "QuantizeLinear" else None
+    return decoding is not None and {operand(decoding).dtype, node.outputs[0].dtype} == _WIDE_TYPES
+
+
+def _decoding(value: ir.Value | None) -> ir.Node | None:
+    source = None if value is None else value.producer()
+    return source if source is not None and source.op_type == "DequantizeLinear" else None
+
+
+def _scale(node: ir.Node) -> float:
+    return float(array_of(node.inputs[1]).item())
+
+
+def _multiply_by_one(graph: ir.Graph, reader: ir.Node, index: int, names: Names) -> None:
+    def constant(hint: str, array: Array) -> ir.Value:
+        tensor = ir.Tensor(array, name=names.fresh(f"{name_of(reader)}_{hint}"))
+        value = ir.val(tensor.name, tensor.dtype, tensor.shape, const_value=tensor)
+        graph.register_initializer(value)
+        return value
+
+    def node(op_type: str, *inputs: ir.Value, dtype: ir.DataType | None = ir.DataType.FLOAT) -> ir.Value:
+        output = ir.val(names.fresh(f"{name_of(reader)}_input_{op_type}"), dtype, inputs[0].shape)
+        graph.insert_before(reader, ir.node(op_type, inputs, outputs=[output], name=names.fresh(f"{output.name}_op")))
+        return output
+
+    data = operand(reader, index)
+    decoding = _decoding(data)
+    assert decoding is not None
+    scale, zero_point = operand(decoding, 1), operand(decoding, 2)
+    stored = array_of(zero_point).dtype
+    one = node(
+        "DequantizeLinear",
+        constant("one", np.array([_CODE_OF_ONE], stored)),
+        constant("one_scale", np.array(1 / _CODE_OF_ONE, np.float32)),
+        constant("one_zero_point", np.array(0, stored)),
+    )
+    codes = node("QuantizeLinear", node("Mul", data, one), scale, zero_point, dtype=zero_point.dtype)
+    reader.replace_input_with(index, node("DequantizeLinear", codes, scale, zero_point))
