@@ -1,4 +1,4 @@
-"""A Mul by one wherever the HTP compiler would otherwise replace an encoding that the result depends on.
+"""A Mul by one wherever the HTP compiler would otherwise merge two steps and get the result wrong.
 
 It changes no code, and the compiler keeps it. An Add of zero would be dropped. The checks are on the Q/DQ graph, so
 they hold whatever chose a node's type or range.
@@ -11,18 +11,21 @@ import onnx_ir as ir
 
 from targets.base.encoding import Array
 from targets.base.graph import LINEAR_OPS, Names, array_of, input_at, name_of, operand
+from targets.base.rewrite import LAYOUT_OPS
 
 Port = tuple[ir.Node, int]
 
 # Ops with no arithmetic of their own, through which the compiler is free to move an encoding.
 _MOVING_OPS = frozenset({"Concat", "Gather", "MaxPool", "Pad", "Relu", "Reshape", "Slice", "Split", "Transpose"})
+_CONVOLUTIONS = frozenset({"Conv", "ConvTranspose"})
 _WIDE_TYPES = frozenset({ir.DataType.INT16, ir.DataType.UINT16})
 _CODE_OF_ONE = 64
 
 
 def insert(graph: ir.Graph) -> None:
     names = Names(graph)
-    for node, index in [*_biased_after_conversions(graph), *_coarser_after_clips(graph)]:
+    ports = [*_biased_after_conversions(graph), *_coarser_after_clips(graph), *_windows_after_shifts(graph)]
+    for node, index in dict.fromkeys(ports):
         _multiply_by_one(graph, node, index, names)
 
 
@@ -46,6 +49,18 @@ def _coarser_after_clips(graph: ir.Graph) -> Iterator[Port]:
             decoding = _decoding(value) if value in clipped else None
             if decoding is not None and max(scales, default=0.0) > _scale(decoding):
                 yield node, index
+
+
+def _windows_after_shifts(graph: ir.Graph) -> Iterator[Port]:
+    """A Slice or Pad in front of a convolution can give garbage if the map was reshaped since the last convolution."""
+    reshaped: set[ir.Value] = set()
+    for node in graph:
+        if node.op_type not in _CONVOLUTIONS and (node.op_type in LAYOUT_OPS or not reshaped.isdisjoint(node.inputs)):
+            reshaped.update(node.outputs)
+    shifted = _moved_from(graph, lambda node: node.op_type in ("Pad", "Slice", "Split") and operand(node) in reshaped)
+    for node in graph:
+        if node.op_type in _CONVOLUTIONS and operand(node) in shifted:
+            yield node, 0
 
 
 def _moved_from(graph: ir.Graph, is_source: Callable[[ir.Node], bool]) -> set[ir.Value]:
@@ -86,7 +101,11 @@ def _multiply_by_one(graph: ir.Graph, reader: ir.Node, index: int, names: Names)
 
     data = operand(reader, index)
     decoding = _decoding(data)
-    assert decoding is not None
+    if decoding is None:
+        # ONNX Runtime would remove a float Mul by one.
+        minus_one = constant("minus_one", np.array([-1], np.float32))
+        reader.replace_input_with(index, node("Mul", node("Mul", data, minus_one), minus_one))
+        return
     scale, zero_point = operand(decoding, 1), operand(decoding, 2)
     stored = array_of(zero_point).dtype
     one = node(

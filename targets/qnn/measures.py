@@ -91,6 +91,12 @@ def negative_indices(node: ir.Node) -> bool:
     return indices is not None and bool((indices < 0).any())
 
 
+def many_short_rows(node: ir.Node) -> bool:
+    """A row is what a Gather copies for one index."""
+    row = math.prod(shape_of(node.inputs[0])[(measures.axis(node) or 0) + 1 :])
+    return row in (4, 8, 16, 32) and measures.second_input_size(node) > 24
+
+
 def has_weights(node: ir.Node) -> bool:
     """The second input is a constant that is stored as a layer's weights."""
     return weight_axis(node) is not None

@@ -44,11 +44,11 @@ ops:
         types: *fixed
         when: [{of: constant_second_input, one_of: [false]}]
         message: a bias needs constant weights
-      - of: padded
+      - of: strided
         one_of: [false]
         types: [uint8]
-        when: [{of: depthwise, one_of: [true]}, {of: strided, one_of: [true]}, {of: kernel, max: 2}]
-        message: in uint8 a strided 2x2 depthwise Conv with pads is wrong
+        when: [{of: depthwise, one_of: [true]}, {of: kernel, max: 2}]
+        message: in uint8 a strided 2x2 depthwise Conv is wrong
     traps:
       - of: strided
         one_of: [false]
@@ -152,6 +152,10 @@ ops:
       - {of: reverse, one_of: [0]}
   Gather:
     limits:
+      - of: many_short_rows
+        one_of: [false]
+        types: *fixed
+        message: in fixed point a Gather of more than 24 rows of 4, 8, 16 or 32 values is wrong
       - {unchecked: computed indices must not be negative, when: [{of: constant_second_input, one_of: [false]}], source: table}
     traps:
       - {of: second_input_rank, max: 1, when: [{of: axis, min: 1}]}

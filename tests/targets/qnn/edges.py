@@ -68,8 +68,8 @@ def _convolutions(name):
 
 def _layers():
     yield from (*_convolutions("Conv"), *_convolutions("ConvTranspose"))
-    yield varied("Conv", (MAP, weights(4, 1, 2, 2)), "strides", [1, 1], [2, 2], group=4, dilations=[2, 2])
-    yield varied("Conv", (MAP, weights(4, 1, 2, 2)), "pads", [0] * 4, [1] * 4, group=4, strides=[2, 2])
+    yield varied("Conv", (MAP, weights(4, 1, 3, 3)), "strides", [1, 1], [2, 2], group=4, dilations=[2, 2])
+    yield varied("Conv", (MAP, weights(4, 1, 2, 2)), "strides", [1, 1], [2, 2], group=4)
     yield varied("ConvTranspose", (MAP, weights(4, 4, 2, 2)), "dilations", [1, 1], [2, 2])
     yield varied("ConvTranspose", (MAP, weights(4, 2, 2, 2)), "group", 1, 2)
     yield varied("ConvTranspose", (VOLUME, weights(4, 4, 2, 1, 2)), "pads", [0] * 6, [1, 0, 1] * 2, strides=[2] * 3)
@@ -131,6 +131,7 @@ def _indexing():
     yield computed("OneHot", labels, *hot, type_="fp16")
     yield varied("Gather", (rows, [[0, 1], [1, 0]]), "axis", 0, 1)
     yield Edge(op("Gather", rows, [2]), op("Gather", rows, [-1]))
+    yield Edge(*(op("Gather", (20, 16), np.arange(count) * 7 % 20) for count in (24, 25)))
     yield computed("CumSum", rows, 1)
     yield computed("Expand", rows, [2, 3, 8])
     yield computed("Slice", rows, [1], [2])

@@ -145,6 +145,34 @@ def test_a_bias_is_right_after_a_conversion_between_16_bit_types(tmp_path, preci
     assert gap_db(model, handover, build) < 1.5
 
 
+@pytest.mark.parametrize(
+    ("precision", "body"),
+    [
+        ("int8", "cut = Slice(map, start, end, axis)  y = Conv(cut, w)"),
+        ("uint16", "padded = Pad(map, pads)  y = ConvTranspose<strides=[2,2], pads=[1,1,1,1]>(padded, w)"),
+        ("fp16", "cut = Slice(map, start, end, axis)  y = ConvTranspose<strides=[2,2], pads=[1,1,1,1]>(cut, w)"),
+        ("sfixed16", "y = Gather<axis=2>(map, twice)"),
+    ],
+)
+def test_tokens_that_become_a_map_stay_right(tmp_path, precision, body):
+    model = graph(
+        f"""(float[1,320,12] x) => (float[1,?,?,?] y) {{
+            bent = Tanh(x)  planes = Transpose<perm=[0,2,1]>(bent)  map = Reshape(planes, shape)  {body}
+        }}""",
+        shape=[1, 12, 20, 16],
+        w=weights(12, 12, 4, 4),
+        start=[3],
+        end=[11],
+        axis=[3],
+        pads=[0, 0, 1, 1] * 2,
+        twice=np.arange(40) // 2,
+    )
+    handover = handover_for(model, "qnn-htp", precision)
+    build = built(handover, tmp_path)
+    assert not build.departures
+    assert gap_db(model, handover, build) < 1.5
+
+
 def test_a_transformers_mask_has_no_float_node(tmp_path):
     model = graph(
         """(float[1,2,4,4] scores, int64[1,4] mask) => (float[1,2,4,4] y) {
