@@ -97,6 +97,11 @@ def many_short_rows(node: ir.Node) -> bool:
     return row in (4, 8, 16, 32) and measures.second_input_size(node) > 24
 
 
+def sums_on_last_axis(node: ir.Node) -> bool:
+    axis = constant(node.inputs[1])
+    return axis is not None and axis.item() in (-1, measures.rank(node) - 1)
+
+
 def has_weights(node: ir.Node) -> bool:
     """The second input is a constant that is stored as a layer's weights."""
     return weight_axis(node) is not None

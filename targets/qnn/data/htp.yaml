@@ -44,6 +44,7 @@ ops:
         types: *fixed
         when: [{of: constant_second_input, one_of: [false]}]
         message: a bias needs constant weights
+      - {of: dilation, max: 1, when: [{of: rank, min: 5}]}
       - of: strided
         one_of: [false]
         types: [uint8]
@@ -150,6 +151,7 @@ ops:
     limits:
       - {of: exclusive, one_of: [0]}
       - {of: reverse, one_of: [0]}
+      - {of: sums_on_last_axis, one_of: [true], types: [uint8]}
   Gather:
     limits:
       - of: many_short_rows
