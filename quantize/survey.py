@@ -35,7 +35,7 @@ _CHECK_SAMPLES = 2
 # One lowering, GELU as tanh, is an approximation, and its error adds up over the layers.
 _LOWERING_TOLERANCE = 1e-2
 # Of the activation values.
-_MOST_ADDED = 0.05
+_MOST_ADDED = {"normal": 0.05, "best": 0.12}
 # A hundredth of the default budget.
 _LEAST_SPLIT_GAIN = 1e-4
 
@@ -90,7 +90,11 @@ class Survey:
             fused = fuse(target, graph, place(target, graph, self.type, {})).inner
             values = sum(size_of(value) for value in activations(graph) if value.name not in fused)
             splits, added = split_quiet_channels(
-                chains, statistics, priced, most_values=_MOST_ADDED * values, least_gain=_LEAST_SPLIT_GAIN
+                chains,
+                statistics,
+                priced,
+                most_values=_MOST_ADDED[self.request.effort] * values,
+                least_gain=_LEAST_SPLIT_GAIN,
             )
             if splits:
                 self.notes.append(
