@@ -44,8 +44,8 @@ def covers(target: Target) -> bool:
 
 
 def require(target: Target) -> None:
-    interpreter()
     _level()
+    interpreter()
 
 
 def program() -> Path:
