@@ -14,7 +14,7 @@ import onnx_ir as ir
 from calibrate.runner import run_samples
 from calibrate.statistics import Statistics, is_finite
 from targets.base.encoding import Array
-from targets.base.graph import Names, activations, is_constant, name_of, shape_of, size_of
+from targets.base.graph import Names, activations, add_constant, is_constant, name_of, shape_of, size_of
 from targets.base.progress import Progress, silent
 from targets.base.rewrite import remove_unused
 from targets.base.runtime import Feed, Session
@@ -133,9 +133,7 @@ def _add_probes(graph: ir.Graph, axes: dict[str, int], picks: float) -> list[_Pr
 
 def _summaries(graph: ir.Graph, names: Names, value: ir.Value, axis: int, stride: int) -> Iterator[ir.Value]:
     def add(op_type: str, source: ir.Value, *lists: Sequence[int], **attributes: int) -> ir.Value:
-        constants = [ir.val(names.fresh("probe"), const_value=ir.tensor(np.array(each, np.int64))) for each in lists]
-        for each in constants:
-            graph.register_initializer(each)
+        constants = [add_constant(graph, names.fresh("probe"), np.array(each, np.int64)) for each in lists]
         output = ir.val(names.fresh("probe"), ir.DataType.FLOAT)
         graph.append(ir.node(op_type, [source, *constants], attributes, outputs=[output], name=names.fresh("probe")))
         return output

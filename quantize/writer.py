@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from targets.base.encoding import Array, Encoding, numpy_type
-from targets.base.graph import Names, activations, array_of, input_at, name_of, operand
+from targets.base.graph import Names, activations, add_constant, array_of, input_at, name_of, operand
 from targets.base.rewrite import remove_unused
 from targets.plan import Plan
 
@@ -97,10 +97,7 @@ class _Writer:
         return [self._constant(f"{name}_scale", encoding.scale), self._constant(f"{name}_zero_point", zero_point)]
 
     def _constant(self, hint: str, data: Array) -> ir.Value:
-        tensor = ir.Tensor(np.asarray(data), name=self.names.fresh(hint))
-        value = ir.val(tensor.name, tensor.dtype, tensor.shape, const_value=tensor)
-        self.graph.register_initializer(value)
-        return value
+        return add_constant(self.graph, self.names.fresh(hint), np.asarray(data))
 
     def _node(self, op_type: str, inputs: list[ir.Value], hint: str, dtype: ir.DataType, **attributes: int) -> ir.Value:
         output = ir.val(self.names.fresh(hint), dtype, inputs[0].shape)

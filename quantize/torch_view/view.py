@@ -4,7 +4,7 @@ import ctypes
 import functools
 import platform
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import onnx_ir as ir
@@ -79,14 +79,13 @@ class View:
         hook: Hook,
         nodes: Sequence[ir.Node] | None = None,
         port: Callable[[ir.Node, int, Tensor], Tensor] | None = None,
-        keep: Collection[ir.Value] = (),
     ) -> Tensors:
         """Add the nodes' results to `tensors`, and drop each tensor after its last reader."""
         for node in self.nodes if nodes is None else nodes:
             for value, result in zip(node.outputs, self._compute(node, tensors, port)):
                 tensors[value] = hook(value, result)
             for value in self.reads[node]:
-                if self.last_reader[value] is node and not value.is_graph_output() and value not in keep:
+                if self.last_reader[value] is node and not value.is_graph_output():
                     tensors.pop(value, None)
         return tensors
 

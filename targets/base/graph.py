@@ -80,6 +80,13 @@ def array_of(value: ir.Value | None) -> Array:
     return data
 
 
+def add_constant(graph: ir.Graph, name: str, data: Array) -> ir.Value:
+    tensor = ir.Tensor(data, name=name)
+    value = ir.val(name, tensor.dtype, tensor.shape, const_value=tensor)
+    graph.register_initializer(value)
+    return value
+
+
 def set_constant(value: ir.Value, data: Array) -> None:
     value.const_value = ir.Tensor(data, name=value.name)
     value.shape = ir.Shape(data.shape)

@@ -15,6 +15,7 @@ from targets.base.graph import (
     LINEAR_OPS,
     OPSET,
     Names,
+    add_constant,
     constant,
     inherit_origin,
     is_constant,
@@ -55,10 +56,7 @@ class Edit:
         self.ancestors[:0] = nodes
 
     def const(self, data: ArrayLike, dtype: DTypeLike = np.float32) -> ir.Value:
-        name = self.names.fresh(f"{self.node.name}_const")
-        tensor = ir.Tensor(np.asarray(data, dtype), name=name)
-        value = ir.val(name, tensor.dtype, tensor.shape, const_value=tensor)
-        self.graph.register_initializer(value)
+        value = add_constant(self.graph, self.names.fresh(f"{self.node.name}_const"), np.asarray(data, dtype))
         self.constants.append(value)
         return value
 

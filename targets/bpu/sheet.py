@@ -10,7 +10,7 @@ import onnx_ir as ir
 from numpy.typing import ArrayLike, DTypeLike
 
 from targets.base.encoding import Array, Encoding
-from targets.base.graph import Names, name_of
+from targets.base.graph import Names, add_constant, name_of
 from targets.bpu.custom_ops import DOMAIN, definitions
 
 OPSET = 11
@@ -44,11 +44,7 @@ class Sheet:
             self._names.fresh(name_of(value))
 
     def const(self, data: ArrayLike, dtype: DTypeLike = np.float32) -> ir.Value:
-        name = self._fresh("_const")
-        tensor = ir.Tensor(np.asarray(data, dtype, order="C"), name=name)
-        value = ir.val(name, tensor.dtype, tensor.shape, const_value=tensor)
-        self.graph.register_initializer(value)
-        return value
+        return add_constant(self.graph, self._fresh("_const"), np.asarray(data, dtype, order="C"))
 
     def ints(self, data: ArrayLike) -> ir.Value:
         return self.const(data, np.int64)
