@@ -69,14 +69,21 @@ def _left_on_cpu(plan: Plan, context: ir.Model) -> Iterator[str]:
             yield f"{node.name}: the compiler left this {node.op_type} on the CPU"
 
 
+def _tensors(dump: Dump, node: Dump) -> list[Dump]:
+    return [dump["tensors"][each] for each in (*node["input_names"], *node["output_names"]) if each]
+
+
+def is_float(dump: Dump, node: Dump) -> bool:
+    return any(tensor["data_type"] >> 8 == _FLOAT_FAMILY for tensor in _tensors(dump, node))
+
+
 def _float_nodes(plan: Plan, dump: Dump) -> Iterator[str]:
     any_planned = any(map(_is_float_node, plan.nodes.values()))
     for name, node in dump["nodes"].items():
-        tensors = [dump["tensors"][each] for each in (*node["input_names"], *node["output_names"]) if each]
-        if not any(tensor["data_type"] >> 8 == _FLOAT_FAMILY for tensor in tensors):
+        if not is_float(dump, node):
             continue
         if node["type"] in ("Quantize", "Dequantize"):
-            departs = not any_planned and not any(each["type"] in (_GRAPH_INPUT, _GRAPH_OUTPUT) for each in tensors)
+            departs = not any_planned and not {_GRAPH_INPUT, _GRAPH_OUTPUT} & {t["type"] for t in _tensors(dump, node)}
         else:
             placement = _planned(plan, name)
             departs = not _is_float_node(placement) if placement else not any_planned
