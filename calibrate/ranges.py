@@ -10,6 +10,8 @@ from targets.base.encoding import Array
 
 Range = tuple[float, float]
 Function = Callable[[Array], Array]
+# Also takes the number of steps of the type, and whether it is symmetric.
+Method = Callable[[Statistics, int, bool], Range]
 
 # Bounds that are tried, as fractions of the extreme that was seen.
 FRACTIONS = np.geomspace(1 / 256, 1, 97)
@@ -79,10 +81,21 @@ def cheapest(members: Sequence[Sensitivity], steps: int, *, symmetric: bool, mus
     return low, high
 
 
+# By their names in --ranges. They look at one tensor alone; the default, "auto", is `cheapest` by sensitivity.
+METHODS: dict[str, Method] = {}
+
+
+def method(function: Method) -> Method:
+    METHODS[function.__name__] = function
+    return function
+
+
+@method
 def minmax(statistics: Statistics, steps: int, symmetric: bool) -> Range:
     return statistics.seen
 
 
+@method
 def percentile(statistics: Statistics, steps: int, symmetric: bool) -> Range:
     tail = 1 - _PERCENTILE / 100
     indices = np.searchsorted(np.cumsum(statistics.shares()), [tail, 1 - tail])
@@ -90,10 +103,12 @@ def percentile(statistics: Statistics, steps: int, symmetric: bool) -> Range:
     return float(low), float(high)
 
 
+@method
 def mse(statistics: Statistics, steps: int, symmetric: bool) -> Range:
     return cheapest([squared_error(statistics, clipping_weight=1)], steps, symmetric=symmetric)
 
 
+@method
 def entropy(statistics: Statistics, steps: int, symmetric: bool) -> Range:
     """The bound on magnitudes whose rounded distribution is nearest, by KL divergence, to the clipped one."""
     (low, high), magnitudes = statistics.seen, np.abs(statistics.values())
@@ -114,9 +129,3 @@ def entropy(statistics: Statistics, steps: int, symmetric: bool) -> Range:
 
     bound = float(edges[min(range(_ENTROPY_BINS, levels - 1, -16), key=divergence)])
     return max(low, -bound), min(high, bound)
-
-
-# The methods that look at one tensor's histogram alone. The default, "auto", is `cheapest` by sensitivity.
-METHODS: dict[str, Callable[[Statistics, int, bool], Range]] = {
-    method.__name__: method for method in (minmax, percentile, entropy, mse)
-}

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from convert.options import InputType, Options, parse_options
 from convert.recipe import read_recipe, refuse_code
-from quantize.request import Effort, Override, RangeMethod
+from quantize.request import Effort, Override
 
 PathLike = str | os.PathLike[str]
 # These take a path, or a live object such as an nn.Module, a DataLoader or an array.
@@ -24,7 +24,7 @@ class QuantizeKeywords(TypedDict, total=False):
     precision: str | Sequence[str]
     weight_bits: int | None
     effort: Effort
-    ranges: RangeMethod
+    ranges: str
     device: str
     overrides: Sequence[Override | Mapping[str, Any]]
     max_drop: float | None

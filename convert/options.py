@@ -9,7 +9,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_
 from ruamel.yaml import YAML, YAMLError
 
 from calibrate.metrics.kinds import Task
-from quantize.request import Effort, Override, RangeMethod
+from calibrate.ranges import METHODS
+from quantize.request import Effort, Override
 from targets.base.errors import InputError, suggestion
 from targets.base.yaml_file import Location, Strict
 
@@ -53,6 +54,12 @@ def _names(value: Any) -> Any:
 def _precisions(value: Any) -> Any:
     words = [_word(name) for name in _names(value)]
     return tuple(_PRECISION_ALIASES.get(word, word) if isinstance(word, str) else word for word in words)
+
+
+def _range_method(value: Any) -> Any:
+    if _word(value) not in (offered := ("auto", *METHODS)):
+        raise ValueError(f"{value!r} is not offered.{suggestion(str(value), offered)}")
+    return _word(value)
 
 
 def _sdk(value: Any) -> Any:
@@ -136,7 +143,7 @@ class Options(Strict):
     precision: Annotated[tuple[str, ...], BeforeValidator(_precisions), Field(min_length=1)] = ("auto",)
     weight_bits: Annotated[Literal[4, 8, 16] | None, BeforeValidator(_whole)] = None
     effort: Annotated[Effort, BeforeValidator(_word)] = "normal"
-    ranges: Annotated[RangeMethod, BeforeValidator(_word)] = "auto"
+    ranges: Annotated[str, BeforeValidator(_range_method)] = "auto"
     device: Annotated[str, BeforeValidator(_word)] = "cpu"
     overrides: tuple[Override, ...] = ()
 
@@ -157,7 +164,6 @@ class Options(Strict):
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "effort": get_args(Effort),
-    "ranges": get_args(RangeMethod),
     "input_type": get_args(InputType),
     "weight_bits": (4, 8, 16),
 }

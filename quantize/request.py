@@ -9,7 +9,6 @@ from targets.base.yaml_file import Strict
 from targets.schema import Target
 
 Effort = Literal["fast", "normal", "best"]
-RangeMethod = Literal["auto", "minmax", "percentile", "entropy", "mse"]
 
 
 class Override(Strict):
@@ -55,7 +54,8 @@ class Request:
     # None: 8 bits, which `auto` may widen.
     weight_bits: int | None = None
     effort: Effort = "normal"
-    ranges: RangeMethod = "auto"
+    # Or one of `calibrate.ranges.METHODS`.
+    ranges: str = "auto"
     overrides: tuple[Override, ...] = ()
     budget: Budget = field(default_factory=Budget)
     strict: bool = False

@@ -32,7 +32,7 @@ FLAGS: dict[str, dict[str, tuple[str | None, str]]] = {
         "precision": ("NAMES", "auto (default), int8, uint8, uint16, sfixed16 (int16), bf16, fp16, or all"),
         "weight_bits": ("BITS", "4, 8 or 16 (default: 8, which auto may widen)"),
         "effort": ("LEVEL", "fast, normal (default) or best"),
-        "ranges": ("METHOD", "auto (default), minmax, percentile, entropy or mse"),
+        "ranges": ("METHOD", "how activation ranges are chosen: auto (default), minmax, percentile, mse, ..."),
         "device": ("DEVICE", "where searching and fine-tuning run: cpu (default) or cuda"),
     },
     "gates": {

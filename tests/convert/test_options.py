@@ -45,6 +45,7 @@ def test_values_as_people_type_them(name, given, expected):
     ("settings", "message"),
     [
         ({"effort": "fsat"}, "--effort: 'fsat' is not offered. Did you mean 'fast'"),
+        ({"ranges": "min-max"}, "--ranges: 'min-max' is not offered. Did you mean 'minmax'"),
         ({"calibb": "x"}, "Did you mean 'calib'"),
         ({"weight_bits": 7}, "Choose from: 4, 8, 16"),
         ({"min_sqnr": "nan"}, "finite"),
