@@ -51,7 +51,10 @@ class Solver:
             typical = variances.mean(1, keepdim=True)
             unit = (variances + typical) / 2 + (typical == 0)
             ridge = _best_ridge(grams, pulls, unit)
-            self._set(block, self.weights[..., block] + _solve(gram, ridge[:, None] * unit, pulls[0] + pulls[1]).mT)
+            change = _solve(gram, ridge[:, None] * unit, pulls[0] + pulls[1])
+            self.weights[..., block] += change.mT
+            if block is not self._blocks[-1]:
+                self._residual.baddbmm_(self._rows[..., block], change, alpha=-1)
             variances += (_DAMPING * gram.shape[1] / self._count + _RIDGES[0]) * unit
             self._grams.append(gram)
 
@@ -70,11 +73,7 @@ class Solver:
         """Round to multiples of `step` within bounds in steps, all by output channel, as (groups, outputs)."""
         for block, gram in zip(self._blocks, self._grams):
             codes = _round_with_feedback(self.weights[..., block] / step[..., None], gram, lowest, highest)
-            self._set(block, codes * step[..., None])
-
-    def _set(self, block: slice, weights: Tensor) -> None:
-        self._residual.baddbmm_(self._rows[..., block], (weights - self.weights[..., block]).mT, alpha=-1)
-        self.weights[..., block] = weights
+            self.weights[..., block] = codes * step[..., None]
 
 
 def _gram(rows: Tensor) -> Tensor:
