@@ -1,4 +1,4 @@
-"""A histogram of fixed size that needs no range in advance, and so streams and merges exactly."""
+"""A histogram of fixed size that needs no range in advance, and so streams exactly."""
 
 from dataclasses import dataclass, field
 
@@ -33,13 +33,6 @@ class Histogram:
         if values.size:
             self.cover(float(np.abs(values).max()))
             self.counts += weight * np.bincount(self.bins_of(values).ravel(), minlength=2 * BINS).reshape(2, BINS)
-
-    def merge(self, other: "Histogram") -> None:
-        aligned = Histogram(other.counts, other.first_key)
-        first_key = max(self.first_key, other.first_key)
-        for each in (self, aligned):
-            each._slide_to(first_key)
-        self.counts = self.counts + aligned.counts
 
     def cover(self, magnitude: float) -> None:
         """Make room for values up to this magnitude."""

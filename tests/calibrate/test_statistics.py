@@ -18,16 +18,14 @@ def statistics_of(values):
 
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(st.lists(st.floats(-12, 12), min_size=1, max_size=4))
-def test_merged_histograms_equal_one_pass(exponents):
+def test_a_histogram_filled_in_parts_equals_one_pass(exponents):
     rng = np.random.default_rng(0)
     parts = [(rng.normal(size=200) * 10**exponent).astype(np.float32) for exponent in exponents]
-    whole, merged = Histogram(), Histogram()
+    whole, streamed = Histogram(), Histogram()
     whole.add(np.concatenate(parts))
     for part in parts:
-        one = Histogram()
-        one.add(part)
-        merged.merge(one)
-    assert np.array_equal(whole.counts, merged.counts)
+        streamed.add(part)
+    assert np.array_equal(whole.counts, streamed.counts)
     assert whole.counts.sum() == 200 * len(parts)
 
 
