@@ -5,6 +5,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
+@torch.no_grad()
+def as_if_trained(model: nn.Module, batch: Tensor) -> nn.Module:
+    """As initialized, deep networks fade to nothing or amplify any noise, and branches that start at zero hide."""
+    for parameter in model.parameters():
+        if not parameter.any():
+            parameter.normal_(std=0.05)
+    for layer in model.modules():
+        if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+            layer.momentum = 1.0
+            layer.weight.fill_(0.5)
+            layer.bias.fill_(0.5)
+    model.train()(batch)
+    return model.eval()
+
+
 def _block(inputs: int, outputs: int, stride: int = 1, activation: type[nn.Module] = nn.ReLU) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1), nn.BatchNorm2d(outputs), activation())
 
@@ -45,11 +60,12 @@ class Yolo(nn.Module):
 
     BINS, CLASSES = 8, 6
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = 16) -> None:
         super().__init__()
-        self.stem = nn.Sequential(*(_block(a, b, 2, nn.SiLU) for a, b in ((3, 8), (8, 16), (16, 16))))
-        self.deep, self.neck = _block(16, 16, 2, nn.SiLU), _block(32, 16, 1, nn.SiLU)
-        self.heads = nn.ModuleList(nn.Conv2d(16, 4 * self.BINS + self.CLASSES, 1) for _ in range(2))
+        stages = (3, width // 2), (width // 2, width), (width, width)
+        self.stem = nn.Sequential(*(_block(inputs, outputs, 2, nn.SiLU) for inputs, outputs in stages))
+        self.deep, self.neck = _block(width, width, 2, nn.SiLU), _block(2 * width, width, 1, nn.SiLU)
+        self.heads = nn.ModuleList(nn.Conv2d(width, 4 * self.BINS + self.CLASSES, 1) for _ in range(2))
 
     def forward(self, x: Tensor) -> Tensor:
         fine = self.stem(x)

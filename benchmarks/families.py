@@ -105,22 +105,8 @@ def model_and_samples(family: Family) -> tuple[nn.Module, torch.Tensor]:
     model, shape = family.build(), (SAMPLES, *family.shape)
     samples = torch.randint(VOCABULARY, shape) if len(family.shape) == 1 else torch.randn(shape)
     if not isinstance(model, transformers.PreTrainedModel):
-        _as_if_trained(model, torch.randn(32, *family.shape))
+        architectures.as_if_trained(model, torch.randn(32, *family.shape))
     return torch.jit.script(model.eval()) if family.scripted else model.eval(), samples
-
-
-@torch.no_grad()
-def _as_if_trained(model: nn.Module, batch: torch.Tensor) -> None:
-    """As initialized, deep networks fade to nothing or amplify any noise, and branches that start at zero hide."""
-    for parameter in model.parameters():
-        if not parameter.any():
-            parameter.normal_(std=0.05)
-    for layer in model.modules():
-        if isinstance(layer, nn.modules.batchnorm._BatchNorm):
-            layer.momentum = 1.0
-            layer.weight.fill_(0.5)
-            layer.bias.fill_(0.5)
-    model.train()(batch)
 
 
 def outcome(job: Any, target: str) -> tuple[str, bool]:

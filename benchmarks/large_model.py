@@ -6,14 +6,14 @@ The model is eight 8320 x 8320 layers with random weights. It needs about 12 GB 
 """
 
 import argparse
-import multiprocessing
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from benchmarks.pretrained import measured
+from benchmarks.process import CONVERT, measure
 
 LAYERS, WIDTH = 8, 8320
 GIGABYTES = LAYERS * WIDTH * WIDTH * 4 / 1e9
@@ -21,8 +21,6 @@ MOST_TIMES_ITS_SIZE = 3
 
 
 def write_model(path: Path, pickled: bool) -> None:
-    import torch
-
     torch.manual_seed(0)
     layers = (layer for _ in range(LAYERS) for layer in (torch.nn.Linear(WIDTH, WIDTH), torch.nn.ReLU()))
     model = torch.nn.Sequential(*layers)[:-1].eval()
@@ -39,17 +37,12 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         model, samples = Path(folder, "model.pt" if options.pickle else "model.onnx"), Path(folder, "samples.npy")
-        # In a process of its own: a child's peak memory starts from its parent's.
-        writer = multiprocessing.Process(target=write_model, args=(model, options.pickle))
-        writer.start()
-        writer.join()
+        write_model(model, options.pickle)
         np.save(samples, np.random.default_rng(0).standard_normal((10, WIDTH), np.float32))
-        command = [sys.executable, "-m", "convert", "--model", str(model), "--calib", str(samples)]
-        code, seconds, memory = measured(
-            [*command, "--target", options.target, "--effort", "fast", "--out", f"{folder}/out"]
-        )
-    print(f"exit {code}, {seconds:.0f} CPU s, {memory:.1f} GB: {memory / GIGABYTES:.1f} times the model's size")
-    return 0 if code == 0 and memory < MOST_TIMES_ITS_SIZE * GIGABYTES else 1
+        files = ["--model", model, "--calib", samples, "--out", Path(folder, "out")]
+        cost = measure([*CONVERT, *files, "--target", options.target, "--effort", "fast"])
+    print(f"{cost}: {cost.peak_gb / GIGABYTES:.1f} times the model's size")
+    return int(cost.peak_gb >= MOST_TIMES_ITS_SIZE * GIGABYTES)
 
 
 if __name__ == "__main__":

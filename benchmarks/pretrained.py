@@ -3,18 +3,25 @@
     python -m benchmarks.pretrained DATA OUT [NAME ...] [--samples 32] [--effort normal]
 
 DATA holds photographs in `imagenet/calib` and `imagenet/eval`, and sentences in `sst2/calib.tsv` and `sst2/eval.tsv`.
-Speech is made from the sentences, which needs espeak-ng. Scores are simulated, and against the float model.
+Speech is made from the sentences, which needs espeak-ng, and compiling needs the `qnn` extra.
+Scores are simulated, and against the float model.
 """
 
 import argparse
-import os
 import subprocess
 import sys
+import tempfile
+from collections import Counter
 from pathlib import Path
 
+import onnx_ir as ir
+
+from benchmarks.process import CONVERT, measure
 from calibrate.samples.texts import text_source
 from convert.result import Result
+from targets.qnn import departures, worker
 
+SOC = 43
 # The model, its kind of samples, and its input shape where the model leaves that open.
 MODELS = {
     "vit": ("google/vit-base-patch16-224", "pictures", None),
@@ -39,41 +46,35 @@ def samples_of(kind: str, part: str, data: Path, out: Path, count: int) -> Path:
     return folder
 
 
-def measured(command: list[str]) -> tuple[int, float, float]:
-    """A command's exit code, CPU seconds and peak memory in GB."""
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    return process.returncode, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
-
-
-def run(name: str, options: argparse.Namespace) -> bool:
-    model, kind, shape = MODELS[name]
+def run(name: str, options: argparse.Namespace) -> None:
+    (model, kind, shape), out = MODELS[name], options.out / name
     calib, evaluation = (
         samples_of(kind, part, options.data, options.out, options.samples) for part in ("calib", "eval")
     )
-    command = [sys.executable, "-m", "convert", "--model", f"hf:{model}", "--target", "qnn-htp"]
-    command += ["--calib", str(calib), "--eval", str(evaluation), "--max-samples", str(options.samples)]
-    command += [
-        "--effort",
-        options.effort,
-        "--out",
-        str(options.out / name),
-        *(["--input-shape", shape] if shape else []),
-    ]
-    code, seconds, memory = measured(command)
-    print(f"{name}: exit {code}, {seconds:.0f} CPU s, {memory:.1f} GB", flush=True)
-    if code in (0, 1) and (options.out / name).exists():
-        report = Result.load(options.out / name).report
-        print(
-            f"  {report.placement.segments} segment(s), {report.mixed_precision.wide_multiplies:.0%} of multiplies wide"
-        )
-        for output in report.validation.outputs:
-            print(f"  {output.name}: {output.sqnr_db:.1f} dB;", "; ".join(map(str, output.scores)), flush=True)
-    return code == 0
+    command = [*CONVERT, "--model", f"hf:{model}", "--target", "qnn-htp", "--effort", options.effort, "--out", out]
+    command += ["--calib", calib, "--eval", evaluation, "--max-samples", str(options.samples)]
+    print(f"{name}: {measure([*command, *(['--input-shape', shape] if shape else [])])}")
+    report = Result.load(out).report
+    print(f"  {report.placement.segments} segment(s), {report.mixed_precision.wide_multiplies:.0%} of multiplies wide")
+    for output in report.validation.outputs:
+        print(f"  {output.name}: {output.sqnr_db:.1f} dB;", "; ".join(map(str, output.scores)))
+    print(f"  {compiled(out)}", flush=True)
 
 
-def main() -> int:
+def compiled(out: Path) -> str:
+    """What the HTP compiler makes of the hand-over. Emulating these models would take hours."""
+    with tempfile.TemporaryDirectory() as name:
+        model, folder = (out / "deploy/model.onnx").resolve(), Path(name)
+        measure([sys.executable, "-P", worker.__file__, "--soc", str(SOC), "--compile", model], folder)
+        left = Counter(node.op_type for node in ir.load(folder / worker.CONTEXT_MODEL).graph)
+        dumps = departures.read_dumps(folder / worker.GRAPH_DUMPS)
+    floats = Counter(
+        node["type"] for dump in dumps for node in dump["nodes"].values() if departures.is_float(dump, node)
+    )
+    return f"compiled to {left.pop('EPContext', 0)} graph(s); in float: {dict(floats)}; on the CPU: {dict(left)}"
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
@@ -81,9 +82,9 @@ def main() -> int:
     parser.add_argument("--samples", type=int, default=32, help="for calibration, and as many again for validation")
     parser.add_argument("--effort", default="normal")
     options = parser.parse_args()
-    failed = [name for name in options.names or MODELS if not run(name, options)]
-    return 1 if failed else 0
+    for name in options.names or MODELS:
+        run(name, options)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
