@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from targets.base.errors import InputError, suggestion, unknown
-from targets.base.yaml_file import Location, checked, error_at, file_with, read_yaml
+from targets.base.yaml_file import Location, checked, error_at, file_with, read_builtin, read_yaml
 from targets.schema import Target
 
 _MOST_ANCESTORS = 16
@@ -91,14 +91,11 @@ def _own_lineage(path: Path) -> list[Path]:
 
 def _read(path: Path) -> dict[str, Any]:
     if path in builtin_files().values():
-        return _read_builtin(path)
+        return read_builtin(path)
     data = {key: value for key, value in read_yaml(path).items() if value is not None}
     if str(data.get("version")) != "1":
         raise error_at(path, ("version",), "a target file starts with `version: 1`")
     return data | {"version": 1}
-
-
-_read_builtin = functools.cache(read_yaml)
 
 
 @functools.cache

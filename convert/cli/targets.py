@@ -1,7 +1,10 @@
 """`convert targets`: the list, one target's table, or one op on every target."""
 
+import contextlib
+import gc
 import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 from convert.cli.flags import add_flags
 from convert.cli.terminal import show
@@ -17,6 +20,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_flags(parser, ("soc", "sdk"))
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The tables are many small objects that all stay, so looking for garbage among them only takes time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_collector_paused()
 def main(args: Namespace) -> int:
     if not args.name and (args.soc or args.sdk):
         raise InputError("--soc and --sdk describe one target: convert targets qnn-htp --sdk 2.31")

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from targets.base.yaml_file import read_yaml
+from targets.base.yaml_file import read_builtin
 
 _FILES = {"m57": Path(__file__).with_name("m57.yaml")}
 
 
 def load(table: str) -> dict[str, Any]:
-    data = read_yaml(_FILES[table])
+    data = read_builtin(_FILES[table])
     rows = {name: {"types": _types(name, data), **row} for name, row in data["ops"].items()}
     return rows | {name: {"note": "an op of Axera's own, with no ONNX form"} for name in data["vendor_only"]}
 

@@ -1,5 +1,6 @@
 """YAML files that users write: read into a checked model, with the line at fault in every error."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TextIO, TypeVar, get_args
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.nodes import MappingNode, SequenceNode
+from ruamel.yaml.resolver import VersionedResolver
 
 from targets.base.errors import InputError, suggestion
 
@@ -33,6 +35,20 @@ class Strict(BaseModel):
 
 
 Model = TypeVar("Model", bound=BaseModel)
+
+
+class _CurrentResolver(VersionedResolver):
+    """Looking for a `%YAML` line at every value takes a third of the time of loading."""
+
+    processing_version = (1, 2)
+
+
+@functools.cache
+def read_builtin(path: Path) -> dict[str, Any]:
+    """One of our own files, which needs no checks. All callers share the result."""
+    yaml = YAML(typ="safe")
+    yaml.Resolver = _CurrentResolver
+    return dict(yaml.load(path.read_bytes()))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

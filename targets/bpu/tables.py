@@ -6,13 +6,13 @@ An op may be in several groups: its limits add up, and for anything else the las
 from pathlib import Path
 from typing import Any
 
-from targets.base.yaml_file import read_yaml
+from targets.base.yaml_file import read_builtin
 
 _ADDITIVE = ("limits", "fallback_limits")
 
 
 def load(table: str) -> dict[str, dict[str, Any]]:
-    data = read_yaml(Path(__file__).parent / "ops" / f"{table}.yaml")
+    data = read_builtin(Path(__file__).parent / "ops" / f"{table}.yaml")
     rows = load(data["extends"]) if "extends" in data else {}
     for group in data["groups"]:
         for op in group["ops"]:

@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-from targets.base.yaml_file import read_yaml
+from targets.base.yaml_file import read_builtin
 
 BACKENDS = ("cpu", "acl_cl", "acl_neon")
 
@@ -22,7 +22,7 @@ def kernel(backend: str, name: str) -> Kernel:
 
 @functools.cache
 def _kernels() -> dict[tuple[str, str], Kernel]:
-    data = read_yaml(Path(__file__).with_name("kernels.yaml"))
+    data = read_builtin(Path(__file__).with_name("kernels.yaml"))
     return {
         (backend, name): Kernel(tuple(row[backend]), row.get("source", "table"), row.get("note", ""))
         for row in (*data["listed"], *data["corrections"])

@@ -1,11 +1,10 @@
 """The ONNX op table of a backend, derived from the Circle kernels that it has."""
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from targets.base.yaml_file import read_yaml
+from targets.base.yaml_file import read_builtin
 from targets.onert.kernels import BACKENDS, kernel
 
 _TYPES = ("uint8", "int8", "fp32")
@@ -23,9 +22,8 @@ def load(table: str) -> dict[str, Row]:
     return {name: row | _fallback(_row(_recipes()[name], "cpu")) for name, row in rows.items()}
 
 
-@functools.cache
 def _recipes() -> dict[str, Row]:
-    return dict(read_yaml(Path(__file__).with_name("ops.yaml"))["ops"])
+    return dict(read_builtin(Path(__file__).with_name("ops.yaml"))["ops"])
 
 
 def _row(recipe: Row, backend: str) -> Row:

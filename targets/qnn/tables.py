@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from targets.base.yaml_file import read_yaml
+from targets.base.yaml_file import read_builtin
 
 Row = dict[str, Any]
 
@@ -29,9 +29,8 @@ COLUMNS: dict[str, dict[str, str]] = {
 _CONSTANT_PARAMETERS = {"of": "constant_parameters", "one_of": [True], "source": "docs"}
 
 
-@functools.cache
 def data(name: str) -> dict[str, Any]:
-    return read_yaml(Path(__file__).parent / "data" / f"{name}.yaml")
+    return read_builtin(Path(__file__).parent / "data" / f"{name}.yaml")
 
 
 @functools.cache
