@@ -29,6 +29,7 @@ COLUMNS: dict[str, dict[str, str]] = {
 _CONSTANT_PARAMETERS = {"of": "constant_parameters", "one_of": [True], "source": "docs"}
 
 
+@functools.cache
 def data(name: str) -> dict[str, Any]:
     return read_builtin(Path(__file__).parent / "data" / f"{name}.yaml")
 
