@@ -14,12 +14,13 @@ from targets.base.errors import InputError, suggestion, unknown
 from targets.base.yaml_file import Location, checked, error_at, file_with, read_builtin, read_yaml
 from targets.schema import Target
 
+_PACKAGE = Path(__file__).parent
 _MOST_ANCESTORS = 16
 
 
 @functools.cache
 def builtin_files() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(__file__).parent.glob("*/chips/*.yaml"))}
+    return {path.stem: path for path in sorted(_PACKAGE.glob("*/chips/*.yaml"))}
 
 
 def target_names() -> list[str]:
@@ -86,11 +87,11 @@ def _lineage(path: Path) -> list[Path]:
 
 
 def _own_lineage(path: Path) -> list[Path]:
-    return [path, *(file for file in _lineage(path)[1:] if file not in builtin_files().values())]
+    return [path, *(file for file in _lineage(path)[1:] if not file.is_relative_to(_PACKAGE))]
 
 
 def _read(path: Path) -> dict[str, Any]:
-    if path in builtin_files().values():
+    if path.is_relative_to(_PACKAGE):
         return read_builtin(path)
     data = {key: value for key, value in read_yaml(path).items() if value is not None}
     if str(data.get("version")) != "1":
