@@ -14,9 +14,10 @@ from quantize.objective import Objective
 from quantize.request import Request
 from quantize.sensitivity.effects import effect_of
 from quantize.torch_view.losses import random_projection
-from quantize.torch_view.view import View, release_freed_memory
+from quantize.torch_view.view import View
 from targets.base.encoding import Array
 from targets.base.graph import is_float, name_of, size_of
+from targets.base.memory import release_freed_memory
 from targets.base.progress import Progress
 from targets.base.runtime import Feed
 

@@ -1,8 +1,6 @@
 """Running a graph, or a stretch of it, in PyTorch on a batch of samples."""
 
-import ctypes
 import functools
-import platform
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 
@@ -115,12 +113,6 @@ class View:
             for index in range(max(map(len, inputs.values()), default=1))
         ]
         return [self.tensor(np.stack([each.get(value.name or "", 0) for each in results])) for value in node.outputs]
-
-
-def release_freed_memory() -> None:
-    """glibc keeps the heap that PyTorch has freed, where ONNX Runtime's threads cannot reuse it."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _function(node: ir.Node) -> Function | None:

@@ -16,12 +16,13 @@ from quantize.planning.constants import (
 )
 from quantize.planning.layout import Weights
 from quantize.torch_view.rounding import Packed, Rounding, Rows
-from quantize.torch_view.view import Tensors, View, release_freed_memory
+from quantize.torch_view.view import Tensors, View
 from quantize.tuning.augment import enlarged
 from quantize.tuning.layers import Layer
 from quantize.tuning.rounding import Fit, best_encoding, round_to_nearest
 from quantize.tuning.solver import Solver
 from targets.base.graph import array_of, name_of, operand
+from targets.base.memory import release_freed_memory
 from targets.base.runtime import Feed
 from targets.plan import Plan
 from targets.schema import Target

@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from targets.base.encoding import Array
 from targets.base.graph import name_of
+from targets.base.memory import release_freed_memory
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, on import
 
@@ -18,6 +19,7 @@ Feed = Mapping[str, Array]
 
 # Protobuf stops at 2 GB, and serializing costs two more copies of the weights.
 _LARGEST_SINGLE_FILE = 1 << 30
+_LARGE_WEIGHTS = 1 << 24
 _SMALLEST_LENT = 1 << 14
 _LENT_TYPES = {ir.DataType[name] for name in ("FLOAT", "FLOAT16", "INT8", "UINT8", "INT16", "UINT16")}
 _FATAL_ONLY = 4
@@ -31,8 +33,15 @@ def weight_bytes(model: ir.Model) -> int:
     return sum(value.const_value.nbytes for value in model.graph.initializers.values() if value.const_value is not None)
 
 
+def _make_room_for(model: ir.Model) -> None:
+    """Before a step that copies the weights."""
+    if weight_bytes(model) > _LARGE_WEIGHTS:
+        release_freed_memory()
+
+
 def save_model(model: ir.Model, path: Path) -> None:
     """Write one file, or for a large model `path` and `path.data`."""
+    _make_room_for(model)
     if weight_bytes(model) > _LARGEST_SINGLE_FILE:
         ir.save(model, path, format="protobuf", external_data=f"{path.name}.data")
     else:
@@ -51,6 +60,9 @@ class Session:
         options = ort.SessionOptions()
         levels = ort.GraphOptimizationLevel
         options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimized else levels.ORT_DISABLE_ALL
+        if optimized:  # a tensor's statistics are then taken while it is still in the cache, and it is freed sooner
+            options.execution_order = ort.ExecutionOrder.PRIORITY_BASED
+        options.enable_mem_pattern = False  # it would allocate each thread's activations a second time
         options.intra_op_num_threads = threads
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -61,6 +73,7 @@ class Session:
 
     def _lend_weights(self, model: ir.Model, options: ort.SessionOptions) -> bytes:
         """The model without its large weights, which ONNX Runtime reads from our memory instead of a protobuf."""
+        _make_room_for(model)
         stub = model.clone()
         self._lent = {}
         for name, value in stub.graph.initializers.items():
