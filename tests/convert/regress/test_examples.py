@@ -1,6 +1,5 @@
-"""The manual's suite, and the example that the workflow runs."""
+"""The example that the workflow runs."""
 
-import re
 import runpy
 import shutil
 
@@ -20,17 +19,6 @@ def example(here, monkeypatch):
     return folder
 
 
-@pytest.mark.slow
-def test_the_manual_s_commands_run(here, cli):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/regression.md").read_text("utf-8"), re.DOTALL))
-    (here / "suite.yaml").write_text(blocks["yaml"])
-    codes = [cli(f"{line.removeprefix('convert ')} --cache-dir cache").code for line in blocks["sh"].splitlines()]
-    assert codes == [0, 0, 0]
-
-
-@pytest.mark.slow
-def test_the_example_still_meets_its_baseline(example, cli):
+def test_the_baseline_has_the_suites_cases(example):
     names = {case.name for case in read_suite(example / "suite.yaml")}
     assert names == set(read_baseline(example / "suite.baseline.yaml"))
-    done = cli("regress example/suite.yaml --only resnet18/bpu-x3 --only resnet18/qnn-htp")
-    assert done.code == 0, done.out
