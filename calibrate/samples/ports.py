@@ -1,6 +1,6 @@
 """What is known of a model's inputs, and which array of a sample goes to which."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,11 @@ class Port:
         return self.shape is not None and None not in self.shape
 
     @property
+    def is_argument(self) -> bool:
+        """Whether only its name is known, as for an argument of a PyTorch module. It need not even be a tensor."""
+        return self.shape is None and self.dtype is None
+
+    @property
     def takes_floats(self) -> bool:
         return self.dtype is None or self.dtype.kind == "f"
 
@@ -44,18 +49,43 @@ def assign(arrays: Mapping[str, Array] | Sequence[Array], ports: Sequence[Port])
     """The arrays by input name, in the model's order. A lone array for a lone input may have any name."""
     needed = [port.name for port in leading_ports(ports)]
     if isinstance(arrays, Mapping):
-        found = {port.name: arrays[port.name] for port in ports if port.name in arrays}
+        named = {**dict(_parts_in(arrays, ports)), **arrays}
+        found = {port.name: named[port.name] for port in ports if port.name in named}
         if found and all(port.name in found for port in ports if port.required):
             return found
         if len(arrays) == len(needed) == 1:
             return {needed[0]: next(iter(arrays.values()))}
         raise InputError(
             f"it holds {', '.join(map(repr, arrays)) or 'no arrays'}, but the model takes "
-            f"{', '.join(map(repr, needed))}. Name each array after its input."
+            f"{', '.join(map(repr, needed))}. Name each array after its input.{_if_in_parts(ports, list(arrays))}"
         )
     if not len(needed) <= len(arrays) <= len(ports):
         raise InputError(
             f"it gives {len(arrays)} array(s), but the model takes {len(needed)}: {', '.join(needed)}. "
-            "Use an .npz with one array per input name."
+            f"Use an .npz with one array per input name.{_if_in_parts(ports, range(len(arrays)))}"
         )
     return {port.name: array for port, array in zip(ports, arrays)}
+
+
+def _parts_in(sample: Mapping[str, Any], ports: Sequence[Port]) -> Iterator[tuple[str, Any]]:
+    """The input `batch.image` may come inside `batch`, or as `image` where that can mean nothing else."""
+    short_names = [port.name.split(".", 1)[-1] for port in ports]
+    for port, key in zip(ports, short_names):
+        whole = sample.get(port.name.partition(".")[0]) if key != port.name else None
+        parts = {str(place): part for place, part in enumerate(whole)} if isinstance(whole, list | tuple) else whole
+        if isinstance(parts, Mapping) and key in parts:
+            yield port.name, parts[key]
+        elif key in sample and short_names.count(key) == 1:
+            yield port.name, sample[key]
+
+
+def how_to_name_parts(argument: str, keys: Iterable[object]) -> str:
+    shapes = " ".join(f"{argument}.{key}=SHAPE" for key in keys)
+    return f" If {argument!r} is a dict or a list of tensors, name its parts: --input-shape '{shapes}'."
+
+
+def _if_in_parts(ports: Sequence[Port], keys: Sequence[object]) -> str:
+    """For arrays that no input takes."""
+    strays = [key for key in keys if key not in {port.name for port in ports}]
+    unfilled = [port.name for port in leading_ports(ports) if port.is_argument and port.name not in keys]
+    return how_to_name_parts(unfilled[0], strays) if len(unfilled) == 1 and strays else ""

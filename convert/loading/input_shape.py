@@ -51,6 +51,7 @@ def parse_input_shape(given: InputShape | None) -> list[Port]:
 
 def pin(ports: Sequence[Port], entries: Sequence[Port]) -> list[Port]:
     """Shapes without names go to the inputs in order. A lone one goes to every input that it suits."""
+    ports = [part for port in ports for part in _parts(port, entries)]
     names = [port.name for port in ports]
     if len(entries) > len(ports):
         raise InputError(f"--input-shape gives {len(entries)} shapes, but the model's inputs are: {', '.join(names)}.")
@@ -66,6 +67,12 @@ def pin(ports: Sequence[Port], entries: Sequence[Port]) -> list[Port]:
     for name in chosen.keys() - names:
         raise InputError(f"--input-shape: the model has no input {name!r}.{suggestion(name, names)}")
     return [_pinned(port, chosen[port.name]) if port.name in chosen else port for port in ports]
+
+
+def _parts(port: Port, entries: Sequence[Port]) -> list[Port]:
+    """An argument that is a dict or a list becomes one input for each `ARGUMENT.KEY` among the entries."""
+    parts = [Port(entry.name) for entry in entries if entry.name.startswith(f"{port.name}.")]
+    return parts if parts and port.is_argument else [port]
 
 
 def _suits(entry: Port, port: Port) -> bool:

@@ -1,13 +1,14 @@
 """A PyTorch module, exported to ONNX and compared with itself on real samples."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import onnx_ir as ir
 import torch
 
 from calibrate.samples.dataset import Samples
-from calibrate.samples.ports import Port, spell
+from calibrate.samples.ports import Port, how_to_name_parts, spell
 from calibrate.samples.user_code import describe
 from convert.loading.agreement import LEAST_SQNR_DB, worst_sqnr
 from convert.loading.base import Reference
@@ -54,9 +55,10 @@ class TorchModel:
                 return {name: tensor.numpy(force=True).copy() for name, tensor in flat.named(*_tensors(feed)).items()}
         except Exception as error:
             given = ", ".join(f"{name} of {spell(array.shape)} {array.dtype}" for name, array in feed.items())
+            place = place_of(error, self._module)
             raise InputError(
-                f"{self.name} does not run on {sample} ({given}). It fails{place_of(error, self._module)}: "
-                f"{describe(error)}. Check the samples and --input-shape."
+                f"{self.name} does not run on {sample} ({given}). It fails{place}: "
+                f"{describe(error)}. Check the samples and --input-shape.{_if_taken_apart(feed, place)}"
             ) from error
 
     def reference(self, feeds: Samples, outputs: Sequence[str]) -> Reference:
@@ -96,6 +98,16 @@ class TorchModel:
                 failures.append(failure)
         reason = next((failure for failure in failures if isinstance(failure, DataDependent)), failures[-1])
         raise InputError(f"{self.name} cannot be exported: {reason}") from reason
+
+
+def _if_taken_apart(names: Iterable[str], code: str) -> str:
+    """For a failing line that indexes or unpacks an argument."""
+    for name in filter(str.isidentifier, names):
+        if keys := re.findall(rf"""\b{name}(?:\[|\.get\()["'](\w+)""", code):
+            return how_to_name_parts(name, dict.fromkeys(keys))
+        if re.search(rf"\b{name}\[\d+]|= {name}`", code):
+            return how_to_name_parts(name, (0, 1))
+    return ""
 
 
 def _tensors(feed: Feed) -> list[torch.Tensor]:

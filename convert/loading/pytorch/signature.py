@@ -62,6 +62,18 @@ def named_tensors(result: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str
         yield from named_tensors(part, (*path, str(key)))
 
 
+def _nested(tensors: Mapping[str, torch.Tensor]) -> dict[str, Any]:
+    """`batch.image` is an item of the dict `batch`, and `maps.0` one of the list `maps`."""
+    arguments: dict[str, Any] = {}
+    for name, tensor in tensors.items():
+        argument, dot, key = name.partition(".")
+        arguments[argument] = {**arguments.get(argument, {}), key: tensor} if dot else tensor
+    for argument, parts in arguments.items():
+        if isinstance(parts, dict) and parts.keys() == set(places := list(map(str, range(len(parts))))):
+            arguments[argument] = [parts[place] for place in places]
+    return arguments
+
+
 class Flat(torch.nn.Module):
     """Takes and returns plain tensors in a fixed order, which is all that exporters get right."""
 
@@ -77,7 +89,8 @@ class Flat(torch.nn.Module):
         return self
 
     def named(self, *tensors: torch.Tensor) -> dict[str, torch.Tensor]:
-        result = self.inner(**dict(zip(self.inputs, tensors))) if self.by_name else self.inner(*tensors)
+        arguments = _nested(dict(zip(self.inputs, tensors)))
+        result = self.inner(**arguments) if self.by_name else self.inner(*arguments.values())
         found: dict[str, torch.Tensor] = {}
         for name, tensor in named_tensors(result):
             while name in found or name in self.inputs:

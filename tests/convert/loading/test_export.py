@@ -75,6 +75,61 @@ def test_several_inputs_and_named_outputs(either_exporter):
     assert [value.name for value in prepare(Net(), data, outputs=["aux"]).reference.graph.outputs] == ["aux"]
 
 
+class Fuses(nn.Module):
+    def forward(self, batch: dict[str, torch.Tensor], maps: list[torch.Tensor]):
+        near, far = maps
+        return batch["image"] - 2 * batch["depth"] + 3 * near - far
+
+
+PARTS = {"batch.image": X, "batch.depth": X[:, :1] ** 2, "maps.1": X[::-1], "maps.0": abs(X)}
+PART_SHAPES = {name: (1, *part.shape[1:]) for name, part in PARTS.items()}
+
+
+def assert_fuses(model, data):
+    inputs = prepare(model, data, input_shape=PART_SHAPES)
+    feed = inputs.validation[0]
+    index = next(index for index, image in enumerate(X) if np.array_equal(image, feed["batch.image"][0]))
+    expected = X - 2 * X[:, :1] ** 2 + 3 * abs(X) - X[::-1]
+    np.testing.assert_allclose(Session(inputs.reference).run(feed)["output"][0], expected[index], atol=1e-5)
+
+
+def test_arguments_that_are_dicts_and_lists(either_exporter):
+    assert_fuses(Fuses(), PARTS)
+
+
+def test_a_scripted_module_takes_dicts_and_lists():
+    assert_fuses(torch.jit.script(Fuses()), PARTS)
+
+
+def test_parts_may_come_by_key_nested_or_in_order():
+    rows = list(zip(*PARTS.values()))
+    assert_fuses(Fuses(), {name.partition(".")[2]: part for name, part in PARTS.items()})
+    assert_fuses(Fuses(), [{"batch": {"depth": b, "image": a}, "maps": [d, c], "label": 0} for a, b, c, d in rows])
+    assert_fuses(Fuses(), rows)
+
+
+def test_a_key_that_two_dicts_share_fills_neither():
+    class Stereo(nn.Module):
+        def forward(self, left, right):
+            return left["image"] - right["image"]
+
+    with pytest.raises(InputError, match=r"takes 'left\.image', 'right\.image'"):
+        prepare(Stereo(), {"image": X}, input_shape="left.image=1,3,8,8 right.image=1,3,8,8")
+
+
+@pytest.mark.parametrize(
+    ("function", "data", "shapes"),
+    [
+        (lambda x: x["image"] + x["depth"], {"image": X, "depth": X}, "x.image=SHAPE x.depth=SHAPE"),
+        (lambda x: x["image"], X, "x.image=SHAPE"),
+        (lambda x: x[0] + x[1], [(image, image, image) for image in X], "x.0=SHAPE x.1=SHAPE x.2=SHAPE"),
+    ],
+)
+def test_a_dict_or_list_that_is_not_spelt_out_names_the_argument_and_the_fix(function, data, shapes):
+    with pytest.raises(InputError, match=f"If 'x' is a dict or a list.*--input-shape '{shapes}'"):
+        prepare(Calls(function), data)
+
+
 @pytest.mark.parametrize(
     "data", [X[:, :1], X[:, None, :1], list(X[:, None, :1]), list(X[:, :1].reshape(2, 3, 1, 8, 8))]
 )
