@@ -38,7 +38,7 @@ class Sensitivity:
     def cost(self, low: Array | float, high: Array | float, step: Array | float) -> Array:
         below = np.interp(np.negative(low), FRACTIONS * max(-self.seen[0], 0), self.below)
         above = np.interp(high, FRACTIONS * max(self.seen[1], 0), self.above)
-        return np.asarray(below + above + self.rounding * np.square(step) / 12)
+        return np.asarray(below + above + self.rounding * np.square(step, dtype=np.float64) / 12)
 
     def scaled(self, factor: float) -> "Sensitivity":
         return replace(self, below=self.below * factor, above=self.above * factor, rounding=self.rounding * factor)

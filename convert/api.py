@@ -51,7 +51,8 @@ def check(model: Any = None, *, trust_pickle: bool = False, **keywords: Unpack[K
 
 def load(folder: str | os.PathLike[str]) -> Result | Comparison:
     """What an earlier run left in an output folder."""
-    return Comparison.load(folder) if Path(folder, output.COMPARISON_FILE).is_file() else Result.load(folder)
+    path = Path(folder).expanduser()
+    return Comparison.load(path) if (path / output.COMPARISON_FILE).is_file() else Result.load(path)
 
 
 def _run_several(job: Job, choices: list[Choice], folder: Path) -> Comparison:

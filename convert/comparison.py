@@ -95,7 +95,7 @@ class Comparison:
 
     def __getitem__(self, name: str) -> Result:
         if name not in self.results:
-            raise unknown("result", name, self.results)
+            raise unknown("result", str(name), self.results)
         return self.results[name]
 
     def __repr__(self) -> str:

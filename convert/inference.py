@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from calibrate.runner import run_samples
+from calibrate.samples.tensors import to_array
 from targets.base.encoding import Array
 from targets.base.errors import InputError
 from targets.base.runtime import Session
@@ -31,7 +32,10 @@ def run_batches(session: Session, ports: Mapping[str, tuple[Shape, str]], inputs
 
 
 def _stack(name: str, value: Any, shape: Shape, type_: str) -> Array:
-    array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+    try:
+        array = to_array(value)
+    except InputError as error:
+        raise InputError(f"Input {name!r}: {error}") from error
     unbatched = shape[:1] == (1,) and array.shape == shape[1:]
     batches = array.shape[1:] == shape[1:] and array.ndim == len(shape) and array.size % max(math.prod(shape), 1) == 0
     if not array.size or not (unbatched or batches or array.shape[1:] == shape):

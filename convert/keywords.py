@@ -56,7 +56,7 @@ def resolve_keywords(keywords: Mapping[str, Any], trust_pickle: bool) -> tuple[O
     given = {key: value for key, value in keywords.items() if value is not None}
     recipe: dict[str, Any] = {}
     if "recipe" in given:
-        path = Path(given.pop("recipe"))
+        path = Path(given.pop("recipe")).expanduser()
         recipe = {key: value for key, value in read_recipe(path).items() if key not in given}
         if not trust_pickle:
             refuse_code(recipe, path)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from calibrate.metrics.kinds import Task
@@ -16,7 +16,7 @@ from targets.base.yaml_file import Location, Strict
 
 InputType = Literal["float", "rgb", "bgr", "nv12"]
 ALL = "all"
-_PRECISION_ALIASES = {"int16": "sfixed16"}
+_PRECISION_ALIASES = {"int16": "sfixed16", "float16": "fp16", "bfloat16": "bf16", "float32": "fp32"}
 
 
 class OptionError(InputError):
@@ -27,7 +27,7 @@ class OptionError(InputError):
         self.location, self.problem = location, problem
 
     def __str__(self) -> str:
-        name, *inner = map(str, self.location)
+        name, *inner = map(str, self.location if self.location[0] == "overrides" else self.location[:1])
         return f"--{'.'.join([name.replace('_', '-'), *inner])}: {self.problem}"
 
 
@@ -51,9 +51,42 @@ def _names(value: Any) -> Any:
     return tuple(names)
 
 
+def _precision(value: Any) -> Any:
+    return _PRECISION_ALIASES.get(_word(value), _word(value)) if isinstance(value, str) else value
+
+
 def _precisions(value: Any) -> Any:
-    words = [_word(name) for name in _names(value)]
-    return tuple(_PRECISION_ALIASES.get(word, word) if isinstance(word, str) else word for word in words)
+    return tuple(map(_precision, _names(value)))
+
+
+def _overrides(value: Any) -> Any:
+    """Their values may be typed as those of the options are."""
+    readers = {"precision": _precision, "weight_bits": _whole, "module": _number_as_text, "node": _number_as_text}
+
+    def respelled(item: Any) -> Any:
+        if not isinstance(item, Mapping):
+            return item
+        return {key: readers[key](part) if key in readers else part for key, part in item.items()}
+
+    return list(map(respelled, value)) if isinstance(value, list | tuple) else value
+
+
+def _without_arrays(value: Any) -> Any:
+    """NumPy's and PyTorch's numbers as Python's, which a recipe can hold."""
+    if getattr(value, "ndim", 0) > 1:
+        raise ValueError(f"takes a few numbers, not an array of shape {list(value.shape)}")
+    if isinstance(value, Mapping):
+        return {key: _without_arrays(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_arrays, value))
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _not_a_share(percent: float) -> float:
+    """As a percentage, 0.99 would let anything pass."""
+    if 0 < percent <= 1:
+        raise ValueError(f"is in percent: for {100 * percent:g}%, give {100 * percent:g}")
+    return percent
 
 
 def _range_method(value: Any) -> Any:
@@ -124,14 +157,14 @@ class Options(Strict):
     model: Text | None = None
     arch: Text | None = None
     arch_args: Annotated[dict[str, Any] | None, BeforeValidator(_pairs)] = None
-    input_shape: Any = None
+    input_shape: Annotated[Any, BeforeValidator(_without_arrays)] = None
     outputs: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     task: Annotated[str | dict[str, str] | None, BeforeValidator(_task)] = None
 
     calib: Text | None = None
     eval: Text | None = None
     labels: Text | None = None
-    preprocess: Annotated[Any, BeforeValidator(_text)] = None
+    preprocess: Annotated[Any, BeforeValidator(_text), BeforeValidator(_without_arrays)] = None
     max_samples: int | None = Field(None, ge=2)
     seed: int = Field(0, ge=0, lt=2**32)
 
@@ -144,12 +177,12 @@ class Options(Strict):
     weight_bits: Annotated[Literal[4, 8, 16] | None, BeforeValidator(_whole)] = None
     effort: Annotated[Effort, BeforeValidator(_word)] = "normal"
     ranges: Annotated[str, BeforeValidator(_range_method)] = "auto"
-    device: Annotated[str, BeforeValidator(_word)] = "cpu"
-    overrides: tuple[Override, ...] = ()
+    device: Annotated[str, BeforeValidator(lambda device: _word(str(device)))] = "cpu"
+    overrides: Annotated[tuple[Override, ...], BeforeValidator(_overrides)] = ()
 
     max_drop: Percent | None = None
     min_sqnr: Annotated[float | None, without_unit("db")] = None
-    min_agreement: Percent | None = None
+    min_agreement: Annotated[Percent, AfterValidator(_not_a_share)] | None = None
     metric: Text | None = None
     strict: bool = False
     verify: bool = False

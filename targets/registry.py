@@ -7,6 +7,7 @@ the op table that the vendor's `tables.load` builds, which the file's own `ops` 
 import functools
 import importlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ def load_target(name: str | Path, soc: str | int | None = None, sdk: str | None 
     if path is None:
         if Path(name).suffix.lower() in (".yaml", ".yml"):
             raise InputError(f"The target file {name} does not exist.")
+        if owner := _target_with(str(name), builtin_files().values()):
+            raise InputError(f"{name} is a SoC. Give --target {owner} --soc {name}.")
         raise unknown("target", str(name), [*target_names(), *_aliases()])
     target = _builtin(path) if path in builtin_files().values() else _users(path)
     if sdk is not None and not re.fullmatch(r"\d+\.\d+(\.\d+)*", sdk):
@@ -45,8 +48,13 @@ def load_target(name: str | Path, soc: str | int | None = None, sdk: str | None 
 
 def target_for_soc(target: Target, soc: str | int) -> str | None:
     """The built-in target of the same vendor that has this SoC."""
-    siblings = (_builtin(path) for path in builtin_files().values() if path.parent.parent.name == target.vendor)
-    return next((other.name for other in siblings if str(soc).upper() in _soc_spellings(other)), None)
+    return _target_with(
+        str(soc), (path for path in builtin_files().values() if path.parent.parent.name == target.vendor)
+    )
+
+
+def _target_with(soc: str, files: Iterable[Path]) -> str | None:
+    return next((each.name for each in map(_builtin, files) if soc.upper() in _soc_spellings(each)), None)
 
 
 def locate(name: str, folder: Path) -> Path | None:

@@ -121,6 +121,10 @@ def _as_stated(output: _Output, task: Task) -> OutputKind:
                 "four box coordinates and then scores. Name the output with the boxes: --task NAME=detections."
             )
         return OutputKind(task, reason, axis)
+    if task == "labels" and any((example % 1).any() for example in output.examples):
+        raise InputError(
+            f"--task labels: output {output.name!r} holds fractions. For class scores, give --task classes."
+        )
     axis = -1 if task == "tokens" else _feature_axis(output)
     return OutputKind(task, reason, axis, task in ("classes", "tokens", "mask") and _in_unit_range(output, axis))
 

@@ -50,6 +50,8 @@ class Decoder:
         return {name: self._array(part, ports[name]) for name, part in assign(parts, self.ports).items()}
 
     def _call(self, function: Callable[[Any], Any], item: Any) -> Any:
+        if isinstance(item, Path) and _is_picture_transform(function):
+            item = images.open_picture(item).convert("RGB")
         try:
             with self._lock:  # the user's code need not be thread-safe
                 return function(item)
@@ -113,6 +115,11 @@ class Decoder:
             return [PictureInput.of(first, values_only)] if first.takes_floats else []
         except InputError:  # the input is no picture, whatever the model's library usually takes
             return []
+
+
+def _is_picture_transform(function: Callable[[Any], Any]) -> bool:
+    """These take what ImageFolder would give them."""
+    return type(function).__module__.startswith(("torchvision.", "timm."))
 
 
 def _read_raw(path: Path, port: Port) -> Array:

@@ -1,6 +1,7 @@
 """Pictures: from a file to 8-bit pixels of the input's size and layout, and from there to the input's values."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -34,6 +35,22 @@ def takes_pictures(port: Port) -> bool:
     return port.shape is None or (len(port.shape) == 4 and bool({port.shape[1], port.shape[3]} & {1, 3, None}))
 
 
+def open_picture(path: Path, least_size: Callable[[tuple[int, ...]], tuple[int, ...]] = tuple) -> Image.Image:
+    """Upright. `least_size` gives the height and width that are needed of a picture of some height and width."""
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
+            step = -1 if image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS else 1
+            height, width = least_size((image.height, image.width)[::step])[::step]
+            image.draft(None, (width * _OVERSAMPLING, height * _OVERSAMPLING))
+            return ImageOps.exif_transpose(image)
+    except Image.DecompressionBombError:
+        raise InputError(f"it has over {MOST_PIXELS:,} pixels, the limit. Scale it down.") from None
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise InputError(f"it cannot be read as a picture ({error}). Replace or remove it.") from error
+
+
 @dataclass(frozen=True)
 class PictureInput:
     port: Port
@@ -46,9 +63,10 @@ class PictureInput:
     def of(cls, port: Port, steps: Preprocessing) -> Self:
         shape = port.shape or (None,) * 4
         if not takes_pictures(port):
+            fix = "--input-shape 1,3,HEIGHT,WIDTH, or arrays" if port.pinned_by_user else "arrays"
             raise InputError(
                 f"it is a picture, but input {port.name!r} is {spell(shape)}, not a batch of pictures with 1 or 3 "
-                "channels. Give arrays, or --preprocess path/to/file.py:function."
+                f"channels. Give {fix}, or --preprocess path/to/file.py:function."
             )
         if port.takes_floats and not steps.scales_pixels:
             raise InputError(
@@ -70,6 +88,10 @@ class PictureInput:
             raise InputError(
                 f"--preprocess makes pictures of {spell(stated)}, but input {port.name!r} is {spell(shape)}."
             )
+        if size and not (stated or steps.letterbox) and isinstance(steps.resize, int) and steps.resize < min(size):
+            raise InputError(
+                f"--preprocess resize={steps.resize} is too small to fill input {port.name!r}, which is {spell(shape)}."
+            )
         if size is None and steps.resize:
             size = (steps.resize, steps.resize) if isinstance(steps.resize, int) else steps.resize
         return cls(port, steps, order, channels_last, size)
@@ -83,7 +105,7 @@ class PictureInput:
     def decode(self, picture: Path | Image.Image | Array) -> Array:
         """8-bit pixels with a batch axis, in the input's layout and channel order. Arrays are taken to be RGB."""
         if isinstance(picture, Path):
-            image = self._open(picture)
+            image = open_picture(picture, self._least_size)
         else:
             image = picture if isinstance(picture, Image.Image) else _from_array(picture)
         image = _eight_bits(image).convert("L" if self.order == "gray" else "RGB")
@@ -101,21 +123,8 @@ class PictureInput:
         values = self.normalize(np.array([low, high], np.uint8).reshape(2, 1, 1, 1))
         return float(values.min()), float(values.max())
 
-    def _open(self, path: Path) -> Image.Image:
-        try:
-            with Image.open(path, formats=_FORMATS) as image:
-                if image.width * image.height > MOST_PIXELS:
-                    raise Image.DecompressionBombError
-                if self.size:
-                    sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
-                    step = -1 if sideways else 1
-                    height, width = self._resized((image.height, image.width)[::step], self.size)[::step]
-                    image.draft(None, (width * _OVERSAMPLING, height * _OVERSAMPLING))
-                return ImageOps.exif_transpose(image)
-        except Image.DecompressionBombError:
-            raise InputError(f"it has over {MOST_PIXELS:,} pixels, the limit. Scale it down.") from None
-        except (OSError, ValueError, SyntaxError, EOFError) as error:
-            raise InputError(f"it cannot be read as a picture ({error}). Replace or remove it.") from error
+    def _least_size(self, original: tuple[int, ...]) -> tuple[int, ...]:
+        return self._resized(original, self.size) if self.size else original
 
     def _resized(self, original: tuple[int, ...], size: Size) -> Size:
         """The size before the crop or the padding. It rounds as torchvision does."""

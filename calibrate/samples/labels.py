@@ -1,6 +1,7 @@
 """Labels: read from a file, and turned into the model's class indices only where that leaves no doubt."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from calibrate.samples.tables import LABEL_TITLES, column_named, parse_label, re
 from calibrate.samples.tensors import to_array
 from targets.base.errors import InputError, suggestion
 
+_OTHER_DATA = frozenset({".json", ".jsonl", ".npz", ".pkl", ".pt", ".pth", ".xlsx", ".yaml"})
 _SPLITS = frozenset({"val", "valid", "validation", "test", "images"})
 
 
@@ -37,24 +39,35 @@ class UnclearLabels(Exception):
 
 
 def _plain(name: Label) -> str:
-    return re.sub(r"[\s_-]+", " ", str(name)).strip().casefold()
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
 
 
 def given_labels(given: Any, source: Source) -> list[Label | None]:
     """The `--labels` option, for each item of `source`."""
     if isinstance(given, str | Path):
-        path = Path(given)
+        path, where = Path(given).expanduser(), f"--labels {given}"
+        if path.suffix.lower() in _OTHER_DATA:
+            raise InputError(
+                f"{where}: give an .npy, or a text file with one label, or a file and a label, on each line."
+            )
         if lists_files(path):
             return labels_for_files(path, source.names)
         labels = _from_array(open_arrays(path)[""].load(), path) if path.suffix.lower() == ".npy" else _from_lines(path)
     else:
-        labels = list(given) if all(isinstance(label, str) for label in given) else _from_array(given, "labels")
+        labels, where = _from_object(given), "--labels"
     if len(labels) != (source.total or len(source)):
         raise InputError(
-            f"--labels gives {len(labels)} labels, but {source.where} has {source.total or len(source)} samples. "
+            f"{where} gives {len(labels)} labels, but {source.where} has {source.total or len(source)} samples. "
             "Labels belong to --eval where that is given, else to --calib."
         )
     return [labels[place] for place in source.places or range(len(source))]
+
+
+def _from_object(given: Any) -> list[Label | None]:
+    if isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise InputError(f"--labels takes a path, or one label per sample in order, not {given!r:.80}.")
+    labels = list(given)
+    return labels if all(isinstance(label, str) for label in labels) else _from_array(labels, "--labels")
 
 
 def _from_array(data: Any, where: object) -> list[Label | None]:

@@ -26,7 +26,7 @@ class Entry:
 
 def comparable(file: str) -> str:
     """One spelling for the ways in which a relative path is typed."""
-    return unicodedata.normalize("NFC", file).replace("\\", "/").removeprefix("./").casefold()
+    return unicodedata.normalize("NFKC", file).replace("\\", "/").removeprefix("./").casefold()
 
 
 def _file_column(row: Row) -> int | None:
@@ -98,9 +98,10 @@ def listed_files(path: Path) -> list[Path]:
 
 
 def _find(file: str, listing: Path, line: int) -> Path:
-    """Beside the list, or else under the current folder."""
-    relative = Path(file.replace("\\", "/")).expanduser()
+    """Beside the list, or else under the current folder. macOS stores accents apart from their letters."""
+    spellings = (file, unicodedata.normalize("NFC", file), unicodedata.normalize("NFD", file))
+    paths = (Path(spelling.replace("\\", "/")).expanduser() for spelling in spellings)
     try:
-        return next(candidate for candidate in (listing.parent / relative, relative) if candidate.is_file())
+        return next(candidate for path in paths for candidate in (listing.parent / path, path) if candidate.is_file())
     except (StopIteration, OSError):
         raise InputError(f"{listing}, line {line}: {file} does not exist. Paths start at the list's folder.") from None

@@ -19,6 +19,7 @@ from targets.base.errors import InputError
 def object_source(data: Any, ports: Sequence[Port], most: int, where: str) -> Source:
     """Each item is read once and kept on disk: a dataset may augment at random, and a generator runs only once."""
     spool, readers, labels, places = Spool.temporary(), [], [], []
+    data = tuple(data) if _is_labelled_batch(data) else data
     try:
         items, total = _items(data, most)
         for index, item in items:
@@ -63,8 +64,15 @@ def _items(data: Any, most: int) -> tuple[Iterable[tuple[int, Any]], int | None]
     if hasattr(data, "__getitem__") and hasattr(data, "__len__") and not isinstance(data, streamed):
         return ((index, data[index]) for index in spread(len(data), most)), len(data)
     if not isinstance(data, Iterable):
-        raise InputError(f"a {type(data).__name__} is not a path, an array, a dataset or an iterable of samples.")
+        raise InputError(f"{type(data).__name__} is not a path, an array, a dataset or an iterable of samples.")
     return enumerate(itertools.islice(data, most)), None
+
+
+def _is_labelled_batch(data: Any) -> bool:
+    """`[images, labels]`, as a DataLoader yields it, is not a list of two samples."""
+    if not (isinstance(data, list) and len(data) == 2 and all(map(is_array, data))):
+        return False
+    return bool(data[0].ndim > data[1].ndim == 1 and len(data[0]) == len(data[1]) and _as_label(data[1]) is not None)
 
 
 def _is_loader(data: Any) -> bool:

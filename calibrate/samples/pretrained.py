@@ -29,7 +29,10 @@ def import_transformers() -> ModuleType:
 
 def _load(kind: str, key: str, name: str | None) -> Any:
     if name is None:
-        raise InputError(f"the model names no {key.replace('_', ' ')}. Give --preprocess {key}=NAME_OR_FOLDER.")
+        sample = "text" if key == "tokenizer" else "recording"
+        raise InputError(
+            f"it is a {sample}, but the model names no {key.replace('_', ' ')}. Give --preprocess {key}=NAME_OR_FOLDER."
+        )
     try:
         return getattr(import_transformers(), kind).from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError, KeyError, TypeError, ImportError) as error:

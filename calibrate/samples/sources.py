@@ -47,4 +47,6 @@ def open_source(data: Any, option: str, ports: Sequence[Port], most: int, *, any
         return listed_source(path) if lists_files(path) else text_source(path)
     if suffix in suffixes.SAMPLES or any_kind:
         return Source(str(path), [str(path)], lambda _: path)
+    if suffix in suffixes.ARCHIVES:
+        raise InputError(f"{path} is an archive. Unpack it, and give the folder.")
     raise InputError(f"{path} is not a kind of file that holds samples. {ACCEPTED}")

@@ -10,3 +10,4 @@ RAW = frozenset({".bin", ".raw"})
 SAMPLES = PICTURES | ARRAYS | SOUNDS | TENSORS | RAW
 # Texts, or lists of files.
 TEXTS = frozenset({"", ".csv", ".jsonl", ".list", ".lst", ".tsv", ".txt"})
+ARCHIVES = frozenset({".zip", ".tar", ".gz", ".tgz", ".xz", ".7z"})

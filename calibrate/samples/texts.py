@@ -32,10 +32,10 @@ def text_source(path: Path) -> Source:
 
 
 def _typed(text: Any) -> Any:
-    """Without what editors put in unseen: no-break spaces, and accents apart from their letters."""
+    """Without what editors put in unseen: spaces around it, no-break spaces, and accents apart from their letters."""
     if isinstance(text, tuple):
         return tuple(map(_typed, text))
-    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _from_json(row: Row, path: Path) -> Text:

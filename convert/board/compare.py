@@ -32,10 +32,11 @@ def compare(folder: str | os.PathLike[str], outputs: str | os.PathLike[str]) -> 
 
     `outputs` is a folder laid out like deploy/reference/expected, an .npz with an array per output, or an .npy.
     """
-    deploy = Path(folder) if Path(folder, DESCRIPTION_FILE).is_file() else Path(folder, DEPLOY_FOLDER)
+    home = Path(folder).expanduser()
+    deploy = home if (home / DESCRIPTION_FILE).is_file() else home / DEPLOY_FOLDER
     description = read_record(Description, deploy / DESCRIPTION_FILE)
     exact, expected = (read_dumps(deploy / name, description.outputs) for name in (EXACT, EXPECTED))
-    measured = read_dumps(Path(outputs), description.outputs)
+    measured = read_dumps(Path(outputs).expanduser(), description.outputs)
     if extra := sorted(measured.keys() - expected.keys()):
         raise InputError(
             f"{outputs} holds a sample {extra[0]}, but {deploy / INPUTS} has only samples 0 to {len(expected) - 1}. "

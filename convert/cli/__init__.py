@@ -75,7 +75,7 @@ def _dispatch(words: list[str]) -> int:
             f"Name the model with --model {words[0]}. (This is npu-convert; ImageMagick's command is `magick`.)"
         )
     else:
-        raise unknown("command", words[0], _COMMANDS)
+        raise InputError(f"{unknown('command', words[0], _COMMANDS)} Converting needs none: convert --model FILE ...")
     with stage("running the command"):
         command = importlib.import_module(module)
         command.add_arguments(parser)

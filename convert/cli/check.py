@@ -5,12 +5,14 @@ from argparse import ArgumentParser, Namespace
 from convert.cli.flags import add_flags, keywords_of
 
 _MODEL = ("model", "arch", "arch_args", "input_shape", "outputs", "recipe")
+# They tell the shapes of a PyTorch model's inputs.
+_SAMPLES = ("calib", "preprocess")
 _TARGET = ("target", "soc", "sdk", "precision", "weight_bits", "strict")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "convert check --model FILE --target NAMES [options]"
-    add_flags(parser, (*_MODEL, *_TARGET))
+    add_flags(parser, (*_MODEL, *_SAMPLES, *_TARGET))
     parser.add_argument("--nodes", action="store_true", help="with several targets, list every node side by side")
 
 

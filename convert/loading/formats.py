@@ -4,6 +4,7 @@ import zipfile
 from pathlib import Path
 from typing import Literal
 
+from calibrate.samples.user_code import names_code
 from targets.base.errors import InputError
 
 Format = Literal["onnx", "pickle", "torchscript", "exported", "safetensors"]
@@ -19,6 +20,8 @@ _ARCHIVE_MARKS: dict[str, Format] = {"archive_format": "exported", "constants.pk
 
 
 def format_of(path: Path) -> Format:
+    if names_code(path):
+        raise InputError(f"{path} is Python code. Give it as --arch file.py:Class, and its weights as --model.")
     try:
         with path.open("rb") as file:
             head = file.read(64)

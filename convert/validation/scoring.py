@@ -92,7 +92,7 @@ def _judge(
     tallies = [Tally(name, kind) for name, kind in kinds.items()]
     names, own_scores, has_boxes = [], [], False
     results = parallel_map(lambda index: _measure(read(index), kinds), range(count))
-    for sample, measured, matches in progress(results, "validate", count):
+    for sample, measured, matches in progress(results, "Validating", count):
         names.append(sample.name)
         has_boxes |= any(len(found.truth) for found in matches.values())
         for tally in tallies:

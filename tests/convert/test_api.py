@@ -82,3 +82,15 @@ def test_a_live_module_and_a_loader_are_left_as_they_were(here):
     assert torch.equal(torch.get_rng_state(), state)
     assert all(torch.equal(tensor, weights[name]) for name, tensor in net.state_dict().items())
     assert convert.run(recipe="o/recipe.yaml", calib="calib.npy", out="again").passed
+
+
+def test_paths_may_start_at_the_home_folder(job, here, monkeypatch):
+    monkeypatch.setenv("HOME", str(here))
+    job.quantize().validate().save("~/o")
+    assert convert.load("~/o").passed and convert.compare("~/o", "~/o/deploy/reference/expected").passed
+    assert convert.Job(recipe="~/o/recipe.yaml").options.effort == "fast"
+
+
+def test_running_on_what_is_no_array_names_the_input(job):
+    with pytest.raises(convert.ConvertError, match="Input 'x': it is not an array"):
+        job.quantize().validate().run([samples()[0], samples()[0, :1]])

@@ -14,7 +14,7 @@ from convert.support.pages import pages
 from quantize import api as quantizer
 from targets.base.runtime import Session
 from tests.convert.tiny import cnn, samples, snapshot, with_acos, write_inputs
-from tests.support import ROOT
+from tests.support import ROOT, graph
 
 MAIN = "--model net.onnx --calib calib.npy --effort fast"
 
@@ -114,6 +114,15 @@ def test_a_crash_is_one_message_and_keeps_the_earlier_results(here, cli, monkeyp
     [
         (f"{MAIN} --traget bpu-x3", "Did you mean --target?"),
         (f"{MAIN} --target bpu-x3 qnn-htp", "commas"),
+        (f"{MAIN} --target bpu-x3 --output o", "Did you mean --out?"),
+        (f"{MAIN} --target bpu-x3 --strict true", "--strict takes no value"),
+        ("--model net.onnx --calib a.jpg b.jpg", "give the folder"),
+        ("check net.onnx --target bpu-x3", "--model net.onnx"),
+        (f"run {MAIN}", "Converting needs none"),
+        (f"{MAIN} --target SM8650", "--target qnn-htp-v75 --soc SM8650"),
+        (f"{MAIN} --target bpu-x3 --task labels", "--task classes"),
+        (f"{MAIN} --target bpu-x3 --labels labels.json", "give an .npy"),
+        ("--model net.py:Net --calib calib.npy --target bpu-x3", "--arch file.py:Class"),
         (f"{MAIN} --target bpu-x3 --out net.onnx", "is a file"),
         (f"{MAIN} --target bpu-x3 --input-type rgb", "--preprocess"),
         ("--model net.onnx --target bpu-x3", "--calib"),
@@ -130,6 +139,19 @@ def test_bad_input_exits_2_and_writes_nothing(here, cli, line, message):
     assert (done.code, snapshot(here)) == (2, before)
     assert message in done.err and message in json.loads(done.out)["error"]
     assert "No check foresaw" not in done.err
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("size", [1e-30, 1e30])
+def test_samples_whose_squares_leave_float32_convert(here, cli, size):
+    np.save("calib.npy", size * samples())
+    report = json.loads(cli(f"{MAIN} --target bpu-x3 --json").out)
+    assert sum(layer["share"] for layer in report["diagnosis"]["layers"]) == pytest.approx(1, abs=1e-3)
+
+
+def test_check_takes_the_shapes_from_samples(here, cli):
+    write_inputs(here, graph("(float[N,3,H,W] x) => (float[N,3,H,W] y) { y = Tanh(x) }"))
+    assert [cli(f"check --model net.onnx --target qnn-htp {more}").code for more in ("", "--calib calib.npy")] == [2, 0]
 
 
 def test_check_gives_each_nodes_place_and_reason(here, cli):

@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from convert.choices import choose
@@ -8,6 +9,7 @@ from convert.cli.flags import OPTION_NAMES
 from convert.keywords import Keywords, resolve_keywords
 from convert.options import Options, parse_options
 from convert.recipe import read_recipe, recipe_of
+from quantize.request import Override
 from targets.base.errors import ConvertError, InputError
 from targets.base.yaml_file import write_yaml
 from tests.support import ROOT
@@ -27,6 +29,14 @@ def test_flags_keywords_and_docs_cover_every_option():
         ("target", "bpu-x3, qnn-htp,", ("bpu-x3", "qnn-htp")),
         ("target", ["bpu-x3,bpu-x5", Path("mine.yaml")], ("bpu-x3", "bpu-x5", "mine.yaml")),
         ("precision", "INT16,Int8", ("sfixed16", "int8")),
+        ("precision", "float16", ("fp16",)),
+        ("input_shape", {"x": np.array([1, 8]), "y": (1, np.int64(4))}, {"x": [1, 8], "y": [1, 4]}),
+        ("preprocess", {"mean": np.full(3, 0.5)}, {"mean": [0.5, 0.5, 0.5]}),
+        (
+            "overrides",
+            [{"module": 4, "precision": "INT16", "weight_bits": "8"}],
+            (Override(module="4", precision="sfixed16", weight_bits=8),),
+        ),
         ("effort", " Fast", "fast"),
         ("weight_bits", "4", 4),
         ("min_agreement", "99.5 %", 99.5),
@@ -50,6 +60,9 @@ def test_values_as_people_type_them(name, given, expected):
         ({"weight_bits": 7}, "Choose from: 4, 8, 16"),
         ({"min_sqnr": "nan"}, "finite"),
         ({"min_agreement": 101}, "less than or equal to 100"),
+        ({"min_agreement": 0.99}, "for 99%, give 99"),
+        ({"input_shape": np.zeros((1, 3, 8, 8))}, "not an array of shape [1, 3, 8, 8]"),
+        ({"precision": 8}, "--precision: must be"),
         ({"min_sqnr": True}, "--min-sqnr"),
         ({"sdk": 2.30}, "quotes"),
         ({"device": "gpu"}, "Choose from: cpu, cuda"),

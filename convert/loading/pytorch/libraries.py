@@ -48,7 +48,7 @@ def _building(arch: str, path: Path | None) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        fix = " Check --arch-args." if isinstance(error, TypeError) else ""
+        fix = ". Check --arch-args." if isinstance(error, TypeError) else ""
         raise InputError(f"Cannot build {arch}: {describe(error, path)}{fix}") from error
 
 

@@ -96,6 +96,11 @@ class TorchModel:
                 return model, _agreement(model, expected, results)
             except InputError as failure:
                 failures.append(failure)
+        if any(type(part).__module__.startswith("torch.ao.nn.quantized") for part in self._module.modules()):
+            raise InputError(
+                f"{self.name} holds layers that PyTorch has already made integer, which do not export. Give the float "
+                "model, or after quantization-aware training the model from before `convert`."
+            ) from failures[-1]
         reason = next((failure for failure in failures if isinstance(failure, DataDependent)), failures[-1])
         raise InputError(f"{self.name} cannot be exported: {reason}") from reason
 

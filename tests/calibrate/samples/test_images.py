@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -142,3 +144,24 @@ def test_the_users_function_gets_each_file(tmp_path):
     (tmp_path / "1.sensor").write_text("-1")
     with pytest.raises(InputError, match=r"1\.sensor.*ZeroDivisionError.*line 2"):
         collect(tmp_path, preprocess=f"{code}:read")
+
+
+def test_a_torchvision_transform_gets_pictures(tmp_path):
+    from torchvision import transforms
+
+    save_picture(tmp_path / "grey.png", 51, size=(20, 30), mode="L")
+    function = transforms.Compose([transforms.Resize((8, 8)), transforms.ToTensor()])
+    (feed,) = collect(tmp_path, ports=[PICTURE], function=function).calibration()
+    np.testing.assert_allclose(feed["x"], np.full((1, 3, 8, 8), 0.2), atol=1e-6)
+
+
+def test_a_resize_that_would_leave_a_black_border_is_refused(tmp_path):
+    save_picture(tmp_path / "a.png", "red")
+    with pytest.raises(InputError, match="resize=4 is too small"):
+        collect(tmp_path, ports=[PICTURE], preprocess="resize=4,mean=0.5")
+
+
+def test_an_archive_has_to_be_unpacked(tmp_path):
+    save_picture(tmp_path / "data/a.png", "red")
+    with pytest.raises(InputError, match="Unpack it"):
+        collect(shutil.make_archive(tmp_path / "data", "zip", tmp_path / "data"), ports=[PICTURE])

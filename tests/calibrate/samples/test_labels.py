@@ -1,3 +1,4 @@
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -108,3 +109,30 @@ def test_a_missing_file_in_a_list_names_its_line(tmp_path):
     (tmp_path / "list.txt").write_text("a.npy\n\nb.npy\n")
     with pytest.raises(InputError, match=r"line 3: b\.npy does not exist"):
         collect(tmp_path / "list.txt")
+
+
+@pytest.mark.parametrize(("on_disk", "typed"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_accents_match_however_they_are_composed(tmp_path, on_disk, typed):
+    save(tmp_path, unicodedata.normalize(on_disk, "é.npy"), "b.npy")
+    (tmp_path / "list.csv").write_text(unicodedata.normalize(typed, "é.npy,café\nb.npy,tea\n"), encoding="utf-8")
+    classes = Classes(2, [("tea",), (unicodedata.normalize(on_disk, "café"),)])
+    assert list(labels_of(tmp_path / "list.csv", classes)[0].values()) == [1, 0]
+
+
+def test_a_no_break_space_in_a_label_file_is_a_space(tmp_path):
+    save(tmp_path, "a.npy", "b c.npy")
+    (tmp_path / "labels.csv").write_text("a.npy,7\nb\N{NO-BREAK SPACE}c.npy,2\n", encoding="utf-8")
+    assert labels_of(tmp_path, TEN)[0] == {"a": 7, "b c": 2}
+
+
+def test_labels_from_python_may_be_any_iterable_but_a_dict():
+    validation = collect(rows(3) + 0.5, rows(2), labels=iter([7, 2])).validation(TEN)
+    assert [validation.label(0), validation.label(1)] == [7, 2]
+    for labels in (5, {0: 7, 1: 2}):
+        with pytest.raises(InputError, match="one label per sample"):
+            collect(rows(2), labels=labels)
+
+
+def test_one_batch_of_a_data_loader_brings_its_labels():
+    validation = collect(rows(3) + 0.5, [rows(2), np.array([7, 2])]).validation(TEN)
+    assert [validation.label(0), validation.label(1)] == [7, 2]

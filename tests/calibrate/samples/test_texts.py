@@ -13,6 +13,7 @@ FILES = [
     ("a.csv", 'id,text,label\n5,"""good"", she said",1\n6,bad; 2 stars,0\n'),
     ("a.csv", 'text;label\n"""good"", she said";1\n"bad; 2 stars";0\n'),
     ("a.jsonl", '{"text": "\\"good\\", she said", "label": 1}\n\n{"text": "bad; 2 stars", "label": 0}\n'),
+    ("a.jsonl", '{"text": " \\"good\\", she said", "label": 1}\n{"text": "bad; 2 stars ", "label": "0"}'),
 ]
 
 

@@ -216,3 +216,10 @@ def test_quantization_aware_training_keeps_its_scales(backend):
     graph = prepare(net, 2 * X).reference.graph
     scales = [node.inputs[1].const_value.numpy() for node in graph if node.op_type == "QuantizeLinear"]
     assert len(scales) == 3 and scales[0] == scale == net.quant.activation_post_process.scale.item()
+
+
+def test_a_model_that_pytorch_made_integer_asks_for_the_float_one():
+    from torch.ao.quantization import quantize_dynamic
+
+    with pytest.raises(InputError, match="Give the float model"):
+        prepare(quantize_dynamic(nn.Sequential(nn.Linear(8, 2))), X[:, 0, 0])
