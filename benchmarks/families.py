@@ -19,6 +19,7 @@ import torch
 import torchvision
 import transformers
 from torch import nn
+from torch.jit._script import script
 
 import convert
 from benchmarks import architectures
@@ -106,7 +107,7 @@ def model_and_samples(family: Family) -> tuple[nn.Module, torch.Tensor]:
     samples = torch.randint(VOCABULARY, shape) if len(family.shape) == 1 else torch.randn(shape)
     if not isinstance(model, transformers.PreTrainedModel):
         architectures.as_if_trained(model, torch.randn(32, *family.shape))
-    return torch.jit.script(model.eval()) if family.scripted else model.eval(), samples
+    return script(model.eval()) if family.scripted else model.eval(), samples
 
 
 def outcome(job: Any, target: str) -> tuple[str, bool]:

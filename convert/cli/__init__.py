@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(error, words)
     from targets.base.errors import ConvertError  # only now is it known to be ours
 
-    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes a fifth of a second
+    atexit.register(_skip_last_collection)
     # So that a terminated run cleans up as an interrupted one does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -57,6 +57,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _skip_last_collection() -> None:
+    """Collecting the libraries' objects takes a fifth of a second. Triton would list its own as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _dispatch(words: list[str]) -> int:

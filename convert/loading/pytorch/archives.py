@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.jit._serialization import load as load_script  # torch.jit has no such name from PyTorch 2.16
 
 from calibrate.samples.user_code import describe
 from targets.base.errors import InputError
@@ -37,7 +38,7 @@ def load_torchscript(path: Path, trust: bool) -> torch.nn.Module:
             code = (archive.read(name) for name in archive.namelist() if name.endswith(".py"))
             if not trust and any(map(_FILE_ACCESS.search, code)):
                 raise _needs_consent(path, "its code reads or writes files")
-        return torch.jit.load(path, map_location="cpu")
+        return load_script(path, map_location="cpu")
     except (RuntimeError, ValueError, zipfile.BadZipFile, torch.jit.Error) as error:
         raise InputError(f"{path} does not load as TorchScript: {describe(error)}") from error
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import onnx
 import onnx_ir as ir
 import torch
+from torch.jit._trace import trace as trace_script  # torch.jit has no such name from PyTorch 2.16
 
 from calibrate.samples.user_code import describe
 from convert.loading.origins import keep_module_paths
@@ -35,7 +36,7 @@ def trace(flat: Flat, example: Sequence[torch.Tensor]) -> ir.Model:
     file = io.BytesIO()
     try:
         if isinstance(flat.inner, torch.jit.ScriptModule):  # tracing keeps its branches and loops
-            subject = torch.jit.trace(flat, tuple(example), check_trace=False)
+            subject = trace_script(flat, tuple(example), check_trace=False)
         torch.onnx.export(
             subject,
             tuple(example),
@@ -48,7 +49,7 @@ def trace(flat: Flat, example: Sequence[torch.Tensor]) -> ir.Model:
     except Escape as escape:
         raise DataDependent(
             f"Python reads a value that depends on the input in {escape}. A graph would keep what one sample did "
-            "there. Use tensor operations such as torch.where or torch.cond, or script it with torch.jit.script."
+            "there. Use tensor operations such as torch.where or torch.cond."
         ) from None
     except Exception as error:
         raise InputError(f"it fails{place_of(error, flat.inner)}: {describe(error)}") from error

@@ -33,7 +33,7 @@ def load_pickle(path: Path, trust: bool, definitions: types.ModuleType | None = 
     except InputError:
         raise
     except Exception as error:  # a pickle can fail in any way that the code it calls can
-        if not trust and "Weights only load failed" in str(error):
+        if not trust and "weights_only" in str(error):
             raise InputError(f"{path} cannot be loaded without letting it run code. {_CONSENT}") from error
         raise InputError(
             f"{path} is damaged, or was not written by torch.save ({describe(error)}). Copy or save it again."

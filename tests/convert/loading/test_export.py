@@ -6,6 +6,7 @@ import onnx_ir as ir
 import pytest
 import torch
 from torch import nn
+from torch.jit._script import script
 
 from convert.inputs import load_reference, prepare
 from convert.loading.pytorch import exporters
@@ -98,7 +99,7 @@ def test_arguments_that_are_dicts_and_lists(either_exporter):
 
 
 def test_a_scripted_module_takes_dicts_and_lists():
-    assert_fuses(torch.jit.script(Fuses()), PARTS)
+    assert_fuses(script(Fuses()), PARTS)
 
 
 def test_parts_may_come_by_key_nested_or_in_order():
@@ -173,7 +174,7 @@ def test_a_scripted_branch_becomes_an_if():
         def forward(self, x):
             return branch(x)
 
-    session = Session(prepare(torch.jit.script(Net()), X).reference)
+    session = Session(prepare(script(Net()), X).reference)
     assert all(session.run({"x": sign * abs(X[:1])})["output"].min() >= 0 for sign in (1, -1))
 
 

@@ -1,4 +1,5 @@
 import argparse
+import pickle
 import zipfile
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 import safetensors.torch
 import torch
 from torch import nn
+from torch.jit._script import script
+from torch.jit._trace import trace
 
 from convert.inputs import load_reference, prepare
 from targets.base.errors import InputError
@@ -49,8 +52,8 @@ def export(net, path, **options):
 WHOLE = {
     "pickle": torch.save,
     "data parallel": lambda net, path: torch.save({"model": nn.DataParallel(net), "epoch": 3}, path),
-    "traced": lambda net, path: torch.jit.trace(net, torch.from_numpy(X[:1])).save(path),
-    "scripted": lambda net, path: torch.jit.script(net).save(path),
+    "traced": lambda net, path: trace(net, torch.from_numpy(X[:1])).save(path),
+    "scripted": lambda net, path: script(net).save(path),
     "exported": lambda net, path: export(net, path, dynamic_shapes=({0: torch.export.Dim("batch")},)),
 }
 
@@ -75,7 +78,6 @@ def checkpoint(state):
 
 WEIGHTS = {
     "bare": torch.save,
-    "old format": lambda state, path: torch.save(state, path, _use_new_zipfile_serialization=False),
     "safetensors": safetensors.torch.save_file,
     "checkpoint": lambda state, path: torch.save(checkpoint(state), path),
     "compiled": lambda state, path: torch.save({"odd": prefixed(state, "model._orig_mod.")}, path),
@@ -89,6 +91,18 @@ def test_weights_load_into_an_architecture(tmp_path, net, arch, form):
     inputs = prepare(tmp_path / "m.pt", X, **arch)
     assert_computes(inputs, net)
     assert ("'state_dict'" in " ".join(inputs.notes)) == (form == "checkpoint")
+
+
+def test_weights_in_the_old_format_load_or_ask_for_consent(tmp_path, net, arch):
+    torch.save(net.state_dict(), tmp_path / "m.pt", _use_new_zipfile_serialization=False)
+    assert_computes(prepare(tmp_path / "m.pt", X, **arch, trust_pickle=True), net)
+    try:
+        torch.load(tmp_path / "m.pt", weights_only=True)
+    except pickle.UnpicklingError:  # as in PyTorch 2.16
+        with pytest.raises(InputError, match="add --trust-pickle"):
+            prepare(tmp_path / "m.pt", X, **arch)
+    else:
+        assert_computes(prepare(tmp_path / "m.pt", X, **arch), net)
 
 
 @pytest.mark.parametrize(
