@@ -20,6 +20,8 @@ _FLIPS_PER_ROOT_KL = 0.5
 # The next token is far more often a near tie: this much of the KL keeps about 98% of the choices.
 _TOKEN_STRICTNESS = 0.02
 _STANDARD_ERRORS = 2.0
+# A classifier's KL comes mostly from its few near ties, which fewer samples than this tend to miss.
+_ENOUGH_FOR_CLASSES = 12
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,13 @@ class Judge:
         kinds = sorted(
             (self.objective.kinds[name] for name in self.objective.powers), key=lambda kind: not kind.is_scores
         )
-        return _allowed(budget, kinds[0])[not kinds[0].is_scores] if kinds else None
+        return _allowed(budget, kinds[0], len(self._samples))[not kinds[0].is_scores] if kinds else None
 
     def _excess(self, name: str, actual: Sequence[Feed], budget: Budget) -> float:
         kind = self.objective.kinds[name]
         pairs = [(want[name], got[name]) for want, got in zip(self._expected, actual)]
         pairs = [(want, got) for want, got in pairs if want.shape == got.shape and want.size]
-        most_kl, most_noise = _allowed(budget, kind)
+        most_kl, most_noise = _allowed(budget, kind, len(self._samples))
         excesses = [0.0]
         if most_kl is not None and pairs:
             kl = np.mean([kl_divergence(kind.logits(want), kind.logits(got)).mean() for want, got in pairs])
@@ -74,7 +76,7 @@ class Judge:
         return float(max(excesses))
 
 
-def _allowed(budget: Budget, kind: OutputKind) -> tuple[float | None, float | None]:
+def _allowed(budget: Budget, kind: OutputKind, samples: int) -> tuple[float | None, float | None]:
     """The most KL and the most noise over signal for one output. The user's gates replace the defaults."""
     flips = [] if budget.min_agreement is None else [1 - budget.min_agreement / 100]
     flips += [] if budget.max_drop is None else [2 * budget.max_drop / 100]
@@ -82,5 +84,6 @@ def _allowed(budget: Budget, kind: OutputKind) -> tuple[float | None, float | No
     noise = None if budget.min_sqnr is None else 10 ** (-budget.min_sqnr / 10)
     if kind.is_scores:
         kl = MOST_KL if kl is None and noise is None else kl
-        return (kl * _TOKEN_STRICTNESS if kl is not None and kind.task == "tokens" else kl), noise
+        strictness = {"tokens": _TOKEN_STRICTNESS, "classes": min(samples / _ENOUGH_FOR_CLASSES, 1) ** 0.5}
+        return kl and kl * strictness.get(kind.task, 1), noise
     return None, noise or MOST_NOISE * (1.0 if kl is None else min(kl / MOST_KL, 1.0))
