@@ -66,7 +66,7 @@ def given_labels(given: Any, source: Source) -> list[Label | None]:
 def _from_object(given: Any) -> list[Label | None]:
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise InputError(f"--labels takes a path, or one label per sample in order, not {given!r:.80}.")
-    labels = list(given)
+    labels = given.tolist() if hasattr(given, "tolist") else list(given)
     return labels if all(isinstance(label, str) for label in labels) else _from_array(labels, "--labels")
 
 

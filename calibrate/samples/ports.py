@@ -60,9 +60,11 @@ def assign(arrays: Mapping[str, Array] | Sequence[Array], ports: Sequence[Port])
             f"{', '.join(map(repr, needed))}. Name each array after its input.{_if_in_parts(ports, list(arrays))}"
         )
     if not len(needed) <= len(arrays) <= len(ports):
+        default = " An argument that is no tensor needs a default value." if ports[0].is_argument else ""
+        hint = default if len(arrays) < len(needed) else _if_in_parts(ports, range(len(arrays)))
         raise InputError(
             f"it gives {len(arrays)} array(s), but the model takes {len(needed)}: {', '.join(needed)}. "
-            f"Use an .npz with one array per input name.{_if_in_parts(ports, range(len(arrays)))}"
+            f"Use an .npz with one array per input name.{hint}"
         )
     return {port.name: array for port, array in zip(ports, arrays)}
 

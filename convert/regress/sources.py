@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.samples.folders import walk
-from calibrate.samples.listings import listed_source, lists_files
+from calibrate.samples.listings import listed_files
 from calibrate.samples.user_code import names_code, split_spec
 from convert.options import Options
 from convert.recipe import moved_paths
@@ -28,7 +28,6 @@ _LIBRARIES = (
 )
 _OURSELVES = "npu-convert"
 _SAMPLE_KEYS = ("calib", "eval", "labels")
-_LIST_SUFFIXES = ("", ".csv", ".list", ".lst", ".tsv", ".txt")
 # A file that changed this recently could change again without its times showing it.
 _SETTLED_NS = 2 * 10**9
 
@@ -131,8 +130,8 @@ class Sources:
         if key == "model":
             names = self._remembered("external data", [path], lambda: _external_data(path))
             return [path, *(file for name in names if (file := path.parent / name).is_file())]
-        if key in ("calib", "eval") and path.suffix.lower() in _LIST_SUFFIXES and lists_files(path):
-            return [path, *_listed_files(path)]
+        if key in ("calib", "eval"):
+            return [path, *(Path(absolute(str(file))) for file in listed_files(path))]
         return [path]
 
     def _content_digest(self, key: str, path: Path) -> str:
@@ -187,13 +186,6 @@ def _external_data(path: Path) -> list[str]:
     names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
     # Loading refuses data outside the model's folder, so it must not be read or sent to a cluster either.
     return sorted(name for name in names if not Path(name).is_absolute() and ".." not in Path(name).parts)
-
-
-def _listed_files(path: Path) -> list[Path]:
-    source = listed_source(path)
-    items = map(source.read, range(len(source)))
-    files = (file for item in items for file in (item.values() if isinstance(item, dict) else [item]))
-    return [Path(absolute(str(file))) for file in files]
 
 
 def _hub_revision(model: str) -> str | None:

@@ -71,6 +71,8 @@ class TorchModel:
             flat.outputs = list(dict.fromkeys(outputs))
         elif hugging_face.is_model(self._module) and not outputs:
             flat.outputs = hugging_face.main_outputs(flat.outputs)
+        if name := next((name for name in flat.outputs if np.iscomplexobj(expected[0][name])), None):
+            raise InputError(f"Output {name!r} of {self.name} is complex. Return torch.view_as_real of it.")
         dropped = [name for name in expected[0] if name not in flat.outputs and not outputs]
         model, sqnr = self._export(flat, feeds, [{name: result[name] for name in flat.outputs} for result in expected])
         if outputs:

@@ -193,6 +193,16 @@ def test_an_export_that_differs_from_pytorch_is_refused():
         prepare(Calls(lambda x: x + torch.randn_like(x)), X)
 
 
+def test_a_complex_output_is_named():
+    with pytest.raises(InputError, match="'output' of Calls is complex"):
+        prepare(Calls(torch.fft.rfft), X)
+
+
+def test_an_argument_that_the_samples_lack_is_named():
+    with pytest.raises(InputError, match=r"takes 2: input1, input2.*needs a default value"):
+        prepare(nn.Bilinear(8, 8, 2), X)
+
+
 def test_a_wrong_shape_names_the_module():
     with pytest.raises(InputError, match=r"1x2x8x8.*module '0' \(Conv2d\)"):
         prepare(small(), X[:, :2])
