@@ -23,6 +23,7 @@ _LONGEST_CHAIN = 4
 def lower(model: ir.Model, target: Target, type_: NumberType) -> list[Applied]:
     """Apply the target's lowering rules in place. The result lists them, but not the tidying in between."""
     lowering = _Lowering(model.graph, target, type_)
+    settle(model.graph, lowering.rewrite_early)
     settle(model.graph, lowering.rewrite)
     drop_duplicates(model.graph, LAYOUT_OPS)
     return list(dict.fromkeys(lowering.applied))
@@ -34,15 +35,22 @@ class _Lowering:
         self._target, self._type, self._names = target, type_, Names(graph)
         always, when_refused = rules_named(target.lowerings.always), rules_named(target.lowerings.when_refused)
         self._always, self._when_refused = by_op(always), by_op(when_refused)
+        self._early = by_op([each for each in always if each.early])
         self._either = by_op([*always, *when_refused])
         self._lowered: dict[ir.Node, Edit] = {}
         self._given = frozenset(graph)
         sink = layout_sinker(self._given, self._lowered)
         self._tidying = by_op([fold_constant, merge_layouts, merge_reshapes, drop_nan_guard, fold_into_producer, sink])
 
+    def rewrite_early(self, node: ir.Node) -> Edit | None:
+        return self._recorded(self._lower_always(node, self._early(node.op_type)))
+
     def rewrite(self, node: ir.Node) -> Edit | None:
-        edit = self._tidy(node)
-        if edit is None and (edit := self._lower_always(node) or self._lower_refused(node)) is not None:
+        rules = self._always(node.op_type)
+        return self._tidy(node) or self._recorded(self._lower_always(node, rules) or self._lower_refused(node))
+
+    def _recorded(self, edit: Edit | None) -> Edit | None:
+        if edit is not None:
             self._lowered.update(dict.fromkeys(edit.created, edit))
         return edit
 
@@ -74,8 +82,8 @@ class _Lowering:
         makers = {self._lowered.get(node) for node in nodes}
         return self._given.issuperset(nodes) or (len(makers) == 1 and None not in makers)
 
-    def _lower_always(self, node: ir.Node) -> Edit | None:
-        for rule in self._always(node.op_type):
+    def _lower_always(self, node: ir.Node, rules: Sequence[Rule]) -> Edit | None:
+        for rule in rules:
             edit = self._edit(node, Fit.OTHER_TYPE)
             if (replacement := propose(rule, edit)) is not None and commit(edit, replacement):
                 self.applied.append(Applied(rule.name, name_of(node)))

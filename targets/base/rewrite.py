@@ -122,18 +122,22 @@ class Rule:
     """`rewrite` returns the new values of the node's outputs, or None to leave the node alone.
 
     A rule that changed the graph in place returns the node's own outputs. Unless `any_shape` is set, it sees only
-    nodes whose computed tensors have static shapes and are not empty.
+    nodes whose computed tensors have static shapes and are not empty. A lowering with `early` matches several
+    nodes, and so sees the whole graph before other rules move them.
     """
 
     name: str
     ops: frozenset[str]
     rewrite: Callable[[ir.Node, Any], Replacement]
     any_shape: bool = False
+    early: bool = False
 
 
-def rule(*ops: str, any_shape: bool = False) -> Callable[[Callable[[ir.Node, EditT], Replacement]], Rule]:
+def rule(
+    *ops: str, any_shape: bool = False, early: bool = False
+) -> Callable[[Callable[[ir.Node, EditT], Replacement]], Rule]:
     """Make a rule, named after the function, that is tried on these op types (on all, if none is given)."""
-    return lambda rewrite: Rule(rewrite.__name__, frozenset(ops), rewrite, any_shape)
+    return lambda rewrite: Rule(rewrite.__name__, frozenset(ops), rewrite, any_shape, early)
 
 
 @dataclass(frozen=True)
