@@ -95,6 +95,7 @@ class Survey:
                 priced,
                 most_values=_MOST_ADDED[self.request.effort] * values,
                 least_gain=_LEAST_SPLIT_GAIN,
+                slow_up_to=target.slow_activations_up_to,
             )
             if splits:
                 self.notes.append(

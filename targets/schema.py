@@ -177,6 +177,8 @@ class Target(Strict):
     auto: tuple[NumberType, ...] = Field(min_length=1, max_length=2)
     # The chip derives each weight scale from the largest weight, which must therefore land on the largest code.
     derives_weight_scales: bool = False
+    # An activation function on at most this many values runs apart from its layer, and slowly.
+    slow_activations_up_to: int = 0
     zero_points: ZeroPoints = ZeroPoints()
     fusions: tuple[Fusion, ...] = ()
     lowerings: Lowerings = Lowerings()

@@ -155,9 +155,8 @@ class _Builder:
         in_scope = op.float_output_types is None or type_ in op.float_output_types
         may_stay_float = op.float_output and in_scope and holds(self.target, node, op.float_output_when)
         for value in filter(is_float, node.outputs):
-            leaves_npu = not any(map(self._rounding_type, value.consumers()))
             unread = not value.uses() and not value.is_graph_output()
-            if unread or name_of(value) in self.fused.inner or (may_stay_float and leaves_npu):
+            if unread or name_of(value) in self.fused.inner or (may_stay_float and self._leaves_npu(value)):
                 continue
             slot = self.produced[value] = self._new_slot(value, self.target.activation_grid(type_))
             self.group_of[slot].clamp = self.fused.clamped.get(name_of(value))
@@ -165,6 +164,17 @@ class _Builder:
             self.group_of[slot].smallest_scale = op.smallest_scale.get(type_, 0.0)
             slots.append(slot)
         return slots
+
+    def _leaves_npu(self, value: ir.Value) -> bool:
+        """A compiler carries a scale back through tied ops, also where the CPU runs them."""
+        readers, seen = list(value.consumers()), set()
+        for reader in readers:
+            if self._rounding_type(reader):
+                return False
+            if reader not in seen and (entry(self.target, reader) or Op()).tied:
+                seen.add(reader)
+                readers += [each for result in filter(is_float, reader.outputs) for each in result.consumers()]
+        return True
 
     def _tie(self, node: ir.Node, inputs: list[tuple[int, Slot]], outputs: list[Slot]) -> None:
         fill = constant(input_at(node, 2)) if node.op_type == "Pad" else None

@@ -20,6 +20,8 @@ class Chip(Strict):
     coarse_sums: bool = False
     # A residual is scaled to the accumulator by a whole number.
     whole_residual_factor: bool = False
+    # The fewest and the most low bits that an int16 layer drops from its accumulator.
+    int16_dropped_bits: tuple[int, int] | None = None
 
     @classmethod
     def of(cls, target: Target) -> Self:

@@ -9,6 +9,9 @@ import onnx.parser
 import onnx_ir as ir
 
 DOMAIN = "horizon"
+# Opset 11 cannot compute with lists in attributes, so an int16 table also carries its results in full.
+# hb_mapper passes over an attribute whose name starts like this.
+EVERY_RESULT = "__results"
 
 _FUNCTIONS = {
     "HzLut": """<lut_type> (codes, table) => (found) {
@@ -17,6 +20,14 @@ _FUNCTIONS = {
         index = Add (wide, middle)
         found = Gather (table, index)
     }""",
+    "HzLut2Layer": f"""<{EVERY_RESULT}, bias, bound, left_shift, lut_type, output_bit, right_shift, rounding_method,
+        scale, symmetry_mode, table_param> (codes) => (found) {{
+        table = Constant <value: tensor = @{EVERY_RESULT}> ()
+        middle = Constant <value = int64 {{32768}}> ()
+        wide = Cast <to = 7> (codes)
+        index = Add (wide, middle)
+        found = Gather (table, index)
+    }}""",
     "HzQuantize": """<bits> (real, scale, zero_point) => (codes) {
         lowest = Constant <value = float {-32768}> ()
         highest = Constant <value = float {32767}> ()

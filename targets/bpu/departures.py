@@ -10,8 +10,8 @@ from targets.base.types import code_range
 from targets.bpu.sheet import Expected
 
 _ROW = re.compile(r"^(\S+)\s+(BPU|CPU)\s+(id\(\d+\)|--)\s+(\S+)(.*)$", re.MULTILINE)
-# The log prints six significant digits.
-_THRESHOLD_TOLERANCE = 1e-4
+# Relative and absolute: the log prints six digits, and no more than six decimals.
+_THRESHOLD_TOLERANCE = (1e-4, 0.5e-6)
 # hb_mapper lists a Reshape at the edge of a subgraph under the CPU, and widens the result of an ArgMax there.
 _FREE_OPS = {"Cast", "Reshape"}
 
@@ -67,5 +67,5 @@ def _changes(row: Row, expected: Expected) -> Iterator[str]:
         yield f"{expected.node}: hb_mapper quantizes {row.op}, which was validated in float"
     elif planned and row.type in ("int8", "int16") and row.type not in {each.type for each in planned}:
         yield f"{expected.node}: hb_mapper gives it {row.type} input instead of {planned[0].type}"
-    elif planned and row.threshold and not np.isclose(thresholds, row.threshold, _THRESHOLD_TOLERANCE, 0).any():
+    elif planned and row.threshold and not np.isclose(thresholds, row.threshold, *_THRESHOLD_TOLERANCE).any():
         yield f"{expected.node}: hb_mapper changed its threshold from {thresholds[0]:.6g} to {row.threshold:.6g}"

@@ -31,6 +31,9 @@ class Layer:
     def plus(self, amount: float | Array) -> Self:
         return replace(self, bias=self.bias.astype(np.float64) + amount)
 
+    def times(self, factor: float) -> Self:
+        return replace(self, weights=self.weights * factor, bias=self.bias * factor)
+
     def reading_offset(self, amount: float) -> Self:
         """For an input that is `amount` too high everywhere, its padding included."""
         return self.plus(-amount * self.weights.sum(axis=(1, 2, 3), dtype=np.float64))
@@ -41,10 +44,23 @@ class Layer:
         Taking off what that number makes of the offset keeps the error in proportion to the residual's real value,
         which is mostly near zero.
         """
-        step = input_scale * np.abs(self.weights).max(axis=(1, 2, 3)).astype(np.float64) / code_range("int8")[1]
-        scale = float(residual.scale.item())
+        step, scale = self._accumulator_step(input_scale), float(residual.scale.item())
         applied = np.where(step > 0, np.rint(scale / np.where(step > 0, step, 1)) * step, scale)
         return self.plus(-residual.zero_point.item() * applied)
+
+    def exactly_scaled(self, residual: Encoding, input_scale: float) -> Encoding:
+        """For a constant residual of an identity layer: the next coarser encoding whose factor is a whole number."""
+        step = self._accumulator_step(input_scale).max()
+        return Encoding.of(residual.type, np.ceil(residual.scale / step) * step)
+
+    def rounding_to_nearest(self, input_scale: float, output_scale: float, dropped_bits: tuple[int, int]) -> Self:
+        """For a chip that drops the accumulator's low bits: as many as the output cannot hold, within these bounds.
+
+        That rounds down, by many output codes where the weights are large. Half of what it drops is added first.
+        """
+        step = self._accumulator_step(input_scale)
+        bits = np.clip(np.ceil(np.log2(output_scale / np.where(step > 0, step, 1))), *dropped_bits)
+        return self.plus(step * 2 ** (bits - 1))
 
     def without_pads(self) -> Self:
         return replace(self, attributes={key: value for key, value in self.attributes.items() if key != "pads"})
@@ -57,3 +73,10 @@ class Layer:
         weights = np.zeros((len(filters), width, *self.weights.shape[2:]), self.weights.dtype)
         weights[filters, filters // (len(filters) // channels) % width] = self.weights[:, 0]
         return replace(self, weights=weights, attributes=self.attributes | {"group": channels // width})
+
+    def with_an_idle_channel(self) -> Self:
+        return replace(self, weights=np.pad(self.weights, [(0, 0), (0, 1), (0, 0), (0, 0)]))
+
+    def _accumulator_step(self, input_scale: float) -> Array:
+        largest = np.abs(self.weights).max(axis=(1, 2, 3)).astype(np.float64)
+        return np.asarray(input_scale * largest / code_range("int8")[1])

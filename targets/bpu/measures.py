@@ -110,6 +110,12 @@ def pads_a_grouped_layer(node: ir.Node) -> bool:
     return node.op_type == "Conv" and attribute(node, "group") > 1 and any(common.padding(node))
 
 
+def averaged_area(node: ir.Node) -> int | None:
+    """The kernel area of a layer whose weights are all alike, as a pool's are."""
+    weights = constant(node.inputs[1])
+    return kernel_area(node) if weights is not None and weights.min() == weights.max() else None
+
+
 def dilated(node: ir.Node) -> bool:
     return max(common.dilation(node), default=1) > 1
 
@@ -268,12 +274,6 @@ def scales_give_whole_sizes(node: ir.Node) -> bool:
     return bool(
         np.allclose(scales, np.take(common.resize_factors(node), attribute(node, "axes") or range(len(scales))))
     )
-
-
-def steps_in_256ths(node: ir.Node) -> bool:
-    ends = int(attribute(node, "coordinate_transformation_mode") == "align_corners")
-    sizes = zip(common.map_size(node), _result(node)[2:])
-    return all(256 * (before - ends) % max(after - ends, 1) == 0 for before, after in sizes)
 
 
 def slice_step(node: ir.Node) -> tuple[int, ...] | None:

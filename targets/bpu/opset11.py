@@ -21,6 +21,8 @@ _SETTLED = {"allowzero", "approximate", "axes", "keep_aspect_ratio_policy", "noo
 # What opset 11 does where a later one has a choice, if that is not the later one's default.
 _IMPLIED = {("RoiAlign", "coordinate_transformation_mode"): "output_half_pixel"}
 _NEWER_VALUES = {"wrap", "half_pixel_symmetric"}
+# Written out even at their defaults: without the first, hb_mapper reads a Resize as `asymmetric`.
+_CHOICES = ("coordinate_transformation_mode", "mode")
 _FLOAT_ONLY = {"Clip", "Max", "Min", "Pow", "Relu"}
 
 
@@ -65,7 +67,8 @@ def _known_attributes(node: ir.Node) -> dict[str, Any]:
 def attributes(node: ir.Node) -> dict[str, Any]:
     """Those of the node's attributes that opset 11 has."""
     known = _known_attributes(node)
-    return {name: each for name, each in node.attributes.items() if name in known}
+    defaults = {name: value for name in _CHOICES if name in known and (value := attribute(node, name)) is not None}
+    return defaults | {name: each for name, each in node.attributes.items() if name in known}
 
 
 def _same(sheet: Sheet, node: ir.Node, inputs: Inputs) -> Sequence[ir.Value]:
@@ -89,6 +92,11 @@ def _split(sheet: Sheet, node: ir.Node, inputs: Inputs) -> Sequence[ir.Value]:
     along = axis(node) or 0
     sizes = [shape_of(value)[along] for value in node.outputs]
     return sheet.multi_op("Split", len(sizes), inputs[0], axis=along, split=sizes)
+
+
+def _scatter_elements(sheet: Sheet, node: ir.Node, inputs: Inputs) -> Sequence[ir.Value]:
+    """The CPU takes only int32 indices."""
+    return _same(sheet, node, [inputs[0], sheet.op("Cast", inputs[1], to=int(ir.DataType.INT32)), inputs[2]])
 
 
 def _softmax(sheet: Sheet, node: ir.Node, inputs: Inputs) -> ir.Value:
@@ -211,6 +219,7 @@ _SPELLERS: dict[str, Speller] = {
     "Pad": _pad,
     "Reshape": _reshape,
     "Resize": _resize,
+    "ScatterElements": _scatter_elements,
     "Slice": _slice,
     "Softmax": _softmax,
     "Split": _split,

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from targets.base.encoding import Array, Encoding
 from targets.base.graph import Names, add_constant, name_of
-from targets.bpu.custom_ops import DOMAIN, definitions
+from targets.bpu.custom_ops import DOMAIN, EVERY_RESULT, definitions
+from targets.bpu.interpolation import Interpolation
 
 OPSET = 11
 _IR_VERSION = 8  # the first with functions
@@ -75,6 +76,12 @@ class Sheet:
         # `lut_type` is required, but the compiler reads only the table.
         found = self.op("HzLut", codes, self.const(table, np.int8), lut_type="sigmoid")
         return self._marker("DequantizeLinear", found, *self._grid(after))
+
+    def interpolated(self, value: ir.Value, before: Encoding, tables: Interpolation, after: Encoding) -> ir.Value:
+        """Map the int16 codes of `before` to codes of `after`."""
+        codes = self._marker("HzQuantize", value, *self._grid(before), bits=16)
+        attributes = tables.attributes() | {"lut_type": "sigmoid", EVERY_RESULT: ir.Tensor(tables.results())}
+        return self._marker("HzDequantize", self.op("HzLut2Layer", codes, **attributes), *self._grid(after))
 
     def model(self, results: Sequence[ir.Value]) -> ir.Model:
         """The finished model, whose outputs are `results` under the names of the source's."""

@@ -87,7 +87,7 @@ class _Speller:
                 self.linear(node)
             case "Flatten" | "Reshape" | "Squeeze" | "Unsqueeze":
                 self.tensors.held[node.outputs[0]] = self.tensors.converted(node, 0)
-            case "Clip" | "Relu" if self.tensors.is_fused(node.inputs[0]):
+            case "Clip" | "HardSigmoid" | "Relu" if self.tensors.is_fused(node.inputs[0]):
                 self.clamp(node)
             case op_type if op_type in lookup.UNARY_OPS:
                 self.unary(node, node)
@@ -128,8 +128,11 @@ class _Speller:
 
     def activate(self, node: ir.Node, x: ir.Value, before: Encoding | None, shape: Shape) -> None:
         after = self.tensors.encoding(node.outputs[0])
-        if before and after and before.type == after.type == "int8" and not self.sheet.expected.on_cpu:
-            y = self.sheet.looked_up(x, before, lookup.table(node, before, after), after)
+        if before and after and not self.sheet.expected.on_cpu:
+            if before.type == "int8":
+                y = self.sheet.looked_up(x, before, lookup.table(node, before, after), after)
+            else:
+                y = self.sheet.interpolated(x, before, lookup.interpolated(node, before, after), after)
         elif node.op_type == "Mul":
             y = opset11.silu(self.sheet, x)
         else:
@@ -138,15 +141,18 @@ class _Speller:
         self.tensors.keep(node.outputs[0], y, shape)
 
     def clamp(self, node: ir.Node) -> None:
-        """A fused Relu or Clip. hb_mapper fuses either as a Relu, and leaves the top to the encoding."""
+        """A fused Relu, Clip or HardSigmoid. hb_mapper fuses a Relu, and leaves the top to the encoding."""
         held, encoding = self.tensors.held[operand(node)], self.tensors.encoding(node.outputs[0])
         assert encoding is not None
-        low, high = encoding.quantize(np.array(clip_bounds(node), np.float32)).tolist()
+        low, high = encoding.quantize(np.array(clip_bounds(node) or (0, 1), np.float32)).tolist()
         lowest, highest = code_range(encoding.type)
         if (low, high) == (lowest, highest):
             self.tensors.keep(node.outputs[0], held.value, held.shape)
         elif (low, high) == (0, highest) and not offset(encoding):
             self.tensors.keep(node.outputs[0], self.sheet.op("Relu", held.value), held.shape)
+        elif encoding.type == "int8":
+            clamped = self.sheet.looked_up(held.value, encoding, np.arange(-128, 128).clip(low, high), encoding)
+            self.tensors.keep(node.outputs[0], clamped, held.shape)
         else:
             self.activate(node, self.sheet.rounded(held.value, encoding), encoding, held.shape)
 
@@ -156,16 +162,23 @@ class _Speller:
             index = int(is_constant(node.inputs[0]))
             own, residual = self.tensors.read_as(node, index), self.tensors.read_as(node, 1 - index)
             layer = Layer.identity(_result_map(node)[1]).reading_offset(offset(own))
+            if own and residual and self.chip.whole_residual_factor and is_constant(node.inputs[1 - index]):
+                exact = layer.exactly_scaled(residual, own.scale.item())
+                inputs[1 - index] = self.broadcast_operand(node, 1 - index, exact)
             inputs[index] = self.emit("Conv", inputs[index], self.with_offsets(layer, node, own, residual))
         self.tensors.keep(node.outputs[0], self.sheet.op(node.op_type, *inputs), _result_map(node))
 
-    def broadcast_operand(self, node: ir.Node, index: int) -> ir.Value:
-        """An operand at the result's rank. A constant is repeated along the axes that the chip cannot broadcast."""
+    def broadcast_operand(self, node: ir.Node, index: int, encoding: Encoding | None = None) -> ir.Value:
+        """An operand at the result's rank.
+
+        A constant is repeated along the axes that the chip cannot broadcast, and may be given another encoding.
+        """
         own, result = shape_of(node.inputs[index]), _result_map(node)
         shape = _as_map((1,) * (len(shape_of(node.outputs[0])) - len(own)) + own)
         if not is_constant(node.inputs[index]):
             return self.tensors.read(node, index, shape)
-        return self.tensors.constant(node, index, shape, result if self.chip.coarse_sums else (*result[:1], *shape[1:]))
+        enlarged = result if self.chip.coarse_sums else (*result[:1], *shape[1:])
+        return self.tensors.constant(node, index, shape, enlarged, encoding)
 
     def needs_a_layer(self, node: ir.Node) -> bool:
         """Whether a lone Add has to become the residual of a layer, for its bias or for its finer scaling."""
@@ -176,19 +189,31 @@ class _Speller:
 
     def linear(self, node: ir.Node) -> None:
         x, layer = self.dense(node) if node.op_type == "Gemm" else self.convolution(node)
-        own = self.tensors.read_as(node, 0)
+        own, last = self.tensors.read_as(node, 0), self.tensors.fused_after(node)[-1]
+        if last.op_type == "HardSigmoid":
+            layer = layer.times(attribute(last, "alpha")).plus(attribute(last, "beta"))
         if offset(own):
             layer = layer.reading_offset(offset(own))
             if node.op_type == "Conv" and any(padding(node)):
                 top, left, bottom, right = padding(node)
                 x, layer = self.pad(node, x, [0, 0, top, left, 0, 0, bottom, right], 0), layer.without_pads()
-        is_depthwise = node.op_type == "Conv" and layer.weights.shape[1] == 1 and attribute(node, "group") > 1
-        if is_depthwise and max(stride(node)) > 1 and own and own.type == "int16":
-            layer = layer.in_wider_groups()  # hb_mapper would cut the input to int8
+        if own and own.type == "int16":
+            x, layer = self.in_int16(node, x, layer, own)
         added = next((each for each in self.tensors.fused_after(node) if each.op_type == "Add"), None)
         residual = self.tensors.read_as(added, 1 - added.inputs.index(node.outputs[0])) if added else None
         y = self.emit(node.op_type.replace("Gemm", "Conv"), x, self.with_offsets(layer, node, own, residual))
         self.tensors.keep(node.outputs[0], y, _result_map(node))
+
+    def in_int16(self, node: ir.Node, x: ir.Value, layer: Layer, own: Encoding) -> tuple[ir.Value, Layer]:
+        """hb_mapper would cut the input of a strided layer to int8 where each filter reads a single channel."""
+        if node.op_type == "Conv" and layer.weights.shape[1] == 1 and max(stride(node)) > 1:
+            if attribute(node, "group") > 1:
+                layer = layer.in_wider_groups()
+            else:
+                x, layer = self.pad(node, x, [0, 0, 0, 0, 0, 1, 0, 0], 0), layer.with_an_idle_channel()
+        if (result := self.tensors.result_encoding(node)) and (bits := self.chip.int16_dropped_bits):
+            layer = layer.rounding_to_nearest(own.scale.item(), result.scale.item(), bits)
+        return x, layer
 
     def convolution(self, node: ir.Node) -> tuple[ir.Value, Layer]:
         weights = self.tensors.stored(node.inputs[1])

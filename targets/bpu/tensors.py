@@ -80,12 +80,14 @@ class Tensors:
         encoding = None if self._sheet.expected.on_cpu else self.read_as(node, index)
         return self._rounded(self._sheet.reshape(held.value, shape), encoding, shape)
 
-    def constant(self, node: ir.Node, index: int, shape: Shape, enlarged: Shape) -> ir.Value:
+    def constant(
+        self, node: ir.Node, index: int, shape: Shape, enlarged: Shape, encoding: Encoding | None = None
+    ) -> ir.Value:
         """A constant that the BPU reads as data needs a pair like any tensor."""
         data = np.broadcast_to(self.stored(node.inputs[index]).reshape(shape), enlarged)
         is_weights = index > 0 and weight_axis(node) is not None
         return self._sheet.rounded(
-            self._sheet.const(data, data.dtype), None if is_weights else self.read_as(node, index)
+            self._sheet.const(data, data.dtype), None if is_weights else encoding or self.read_as(node, index)
         )
 
     def output(self, source: ir.Value) -> ir.Value:

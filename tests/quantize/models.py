@@ -9,9 +9,9 @@ def weights(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).normal(size=shape) / np.sqrt(np.prod(shape[1:]))
 
 
-def uneven_cnn(activation="Relu"):
-    """Half of the first layer's channels are 100 times quieter, and the depthwise layer makes up for it."""
-    gain = np.repeat([10, 0.1], 8)[np.random.default_rng(0).permutation(16)].reshape(-1, 1, 1, 1)
+def uneven_cnn(activation="Relu", quiet=8):
+    """Some of the first layer's channels are 100 times quieter, and the depthwise layer makes up for it."""
+    gain = np.repeat([10, 0.1], [16 - quiet, quiet])[np.random.default_rng(0).permutation(16)].reshape(-1, 1, 1, 1)
     return graph(
         f"""(float[1,4,16,16] x) => (float[1,32,4,4] y) {{
             a = Conv(x, w1)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from targets.base.graph import array_of
+from targets.registry import load_target
 from tests.quantize.models import pre_norm_transformer, uneven_cnn, weights
 from tests.support import feeds_for, graph, quantized, sqnr_between
 
@@ -21,6 +22,15 @@ def test_conditioning_is_exact_and_lowers_the_error(model, rules, gain_db):
     assert sqnr_between(model, result.placed.model, fresh) > 90
     plain = quantized(model, "qnn-htp", feeds=feeds)
     assert sqnr_between(model, result.model, fresh) > sqnr_between(model, plain.model, fresh) + gain_db
+
+
+@pytest.mark.parametrize(("slow_up_to", "groups"), [(0, [4, 12]), (1024, [8, 8]), (2048, []), (4096, [4, 12])])
+def test_a_split_makes_no_group_whose_activation_turns_slow(slow_up_to, groups):
+    """Each of the 16 channels has 256 values."""
+    model = uneven_cnn("HardSwish", quiet=4)
+    target = load_target("bpu-x5").model_copy(update={"slow_activations_up_to": slow_up_to})
+    split = quantized(model, target, effort="normal").placed.model
+    assert [value.shape[1] for node in split.graph if node.op_type == "Concat" for value in node.inputs] == groups
 
 
 def test_nothing_is_scaled_across_relu6():

@@ -40,14 +40,25 @@ class Chain:
     region: Region
 
     @property
+    def only_clamps(self) -> bool:
+        return clip_bounds(self.effect.nodes[0]) is not None
+
+    @property
     def rounded(self) -> list[ir.Value]:
-        is_fused = clip_bounds(self.effect.nodes[0]) is not None
-        return [self.effect.result] if is_fused else [self.effect.source, self.effect.result]
+        return [self.effect.result] if self.only_clamps else [self.effect.source, self.effect.result]
 
     @property
     def joined(self) -> list[ir.Value]:
         has_other_readers = only_reader(self.effect.result) is None
         return [self.tail[-1].outputs[0], *([self.effect.result] if has_other_readers else [])]
+
+    def cuts(self, slow_up_to: int) -> Array:
+        """The sizes that the quiet group may have. Neither group may get so small that its activation turns slow."""
+        channels, values = self.region.channels, size_of(self.effect.result)
+        counts = np.arange(_ALIGNMENT, channels - _ALIGNMENT + 1, _ALIGNMENT)
+        if self.only_clamps or values <= slow_up_to:
+            return counts
+        return np.asarray(counts[np.minimum(counts, channels - counts) * (values // channels) > slow_up_to])
 
 
 def splittable_chains(graph: ir.Graph) -> Iterator[Chain]:
@@ -77,9 +88,14 @@ def split_quiet_channels(
     *,
     most_values: float,
     least_gain: float,
+    slow_up_to: int = 0,
 ) -> tuple[list[Applied], int]:
     """Split the chains that gain most for the values that they add. Also gives the number of those values."""
-    cuts = [(chain, *cut) for chain in chains if (cut := _best_cut(chain, statistics, sensitivities))]
+    cuts = [
+        (chain, *cut)
+        for chain in chains
+        if (cut := _best_cut(chain, chain.cuts(slow_up_to), statistics, sensitivities))
+    ]
     applied, added, names = [], 0, None
     for chain, order, count, gain in sorted(cuts, key=lambda cut: sum(map(size_of, cut[0].joined)) / cut[3]):
         size = sum(map(size_of, chain.joined))
@@ -94,7 +110,7 @@ def split_quiet_channels(
 
 
 def _best_cut(
-    chain: Chain, statistics: Mapping[str, Statistics], sensitivities: Mapping[str, Sensitivity]
+    chain: Chain, counts: Array, statistics: Mapping[str, Statistics], sensitivities: Mapping[str, Sensitivity]
 ) -> tuple[Array, int, float] | None:
     """The channels from quiet to loud, how many go in the quiet group, and the error that this removes."""
     result = statistics[name_of(chain.effect.result)]
@@ -107,9 +123,8 @@ def _best_cut(
         low = max(found.seen[0], _LOWEST_INPUT)
         spans = np.maximum.accumulate(np.maximum(found.channel_high[order], 0)) * _HEADROOM - low
         gains += np.cumsum(by_channel[order]) * ((found.seen[1] - low) ** 2 - spans**2) / _STEPS**2 / 12
-    counts = np.arange(_ALIGNMENT, len(order) - _ALIGNMENT + 1, _ALIGNMENT)
-    count = int(counts[gains[counts - 1].argmax()])
-    return (order, count, float(gains[count - 1])) if gains[count - 1] > 0 else None
+    gain, count = max(zip(gains[counts - 1].tolist(), counts.tolist()), key=lambda cut: cut[0], default=(0, 0))
+    return (order, count, gain) if gain > 0 else None
 
 
 def _permute(region: Region, order: Array) -> None:

@@ -13,7 +13,7 @@ from targets.base.graph import attribute, constant, input_at, is_float, operand,
 from targets.base.rewrite import Edit, Replacement, rule
 
 # As in PyTorch's `normalize`. It keeps a vector of zeros at zero.
-_SMALLEST_NORM = 1e-12
+SMALLEST_NORM = 1e-12
 
 
 def _standardized(edit: Edit, x: ir.Value, first_axis: int, epsilon: float) -> ir.Value:
@@ -27,7 +27,7 @@ def _standardized(edit: Edit, x: ir.Value, first_axis: int, epsilon: float) -> i
     return edit.op("Div", centred, edit.op("Sqrt", edit.op("Add", variance, edit.const(epsilon))))
 
 
-def _gain_and_offset(edit: Edit, node: ir.Node, value: ir.Value, on_channels: bool) -> ir.Value:
+def gain_and_offset(edit: Edit, node: ir.Node, value: ir.Value, on_channels: bool) -> ir.Value:
     for op_type, neutral, parameter in (("Mul", 1, node.inputs[1]), ("Add", 0, input_at(node, 2))):
         data = constant(parameter)
         if parameter is None or (data is not None and np.all(data == neutral)):
@@ -45,7 +45,7 @@ def layernorm_as_parts(node: ir.Node, edit: Edit) -> Replacement:
     if not is_float(x):
         return None
     value = _standardized(edit, x, attribute(node, "axis") % rank_of(x), attribute(node, "epsilon"))
-    return _gain_and_offset(edit, node, value, on_channels=False)
+    return gain_and_offset(edit, node, value, on_channels=False)
 
 
 @rule("LayerNormalization")
@@ -69,7 +69,7 @@ def instancenorm_as_parts(node: ir.Node, edit: Edit) -> Replacement:
     if not is_float(node.inputs[0]):
         return None
     value = _standardized(edit, operand(node), 2, attribute(node, "epsilon"))
-    return _gain_and_offset(edit, node, value, on_channels=True)
+    return gain_and_offset(edit, node, value, on_channels=True)
 
 
 @rule("GroupNormalization")
@@ -85,7 +85,7 @@ def groupnorm_as_parts(node: ir.Node, edit: TargetEdit) -> Replacement:
         yield edit.op("InstanceNormalization", edit.reshape(operand(node), grouped), ones, zeros, epsilon=epsilon)
 
     value = edit.first_taken(as_instances()) or _standardized(edit, edit.reshape(operand(node), grouped), 2, epsilon)
-    return _gain_and_offset(edit, node, edit.reshape(value, shape), on_channels=True)
+    return gain_and_offset(edit, node, edit.reshape(value, shape), on_channels=True)
 
 
 @rule("LogSoftmax", "LpNormalization", "Softmax")
@@ -106,4 +106,4 @@ def lp_norm_as_parts(node: ir.Node, edit: Edit) -> Replacement:
     terms = edit.op("Mul", x, x) if euclidean else edit.op("Abs", x)
     total = edit.op("ReduceSum", terms, edit.ints([attribute(node, "axis")]))
     norm = edit.op("Sqrt", total) if euclidean else total
-    return edit.op("Div", x, edit.op("Max", norm, edit.const(_SMALLEST_NORM)))
+    return edit.op("Div", x, edit.op("Max", norm, edit.const(SMALLEST_NORM)))

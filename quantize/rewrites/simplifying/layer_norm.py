@@ -1,5 +1,8 @@
 """Fusing a LayerNorm that an export spells out. Its gain and offset are folded in afterwards."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 import onnx_ir as ir
 
@@ -9,27 +12,39 @@ from targets.base.graph import attribute, is_float, operand, shape_of
 from targets.base.rewrite import Edit, Replacement, rule
 
 
+@dataclass(frozen=True)
+class Division:
+    """dividend / Sqrt(mean(dividend^2) + epsilon)."""
+
+    dividend: ir.Value
+    axes: tuple[int, ...]
+    epsilon: float
+    # Those that compute the divisor.
+    nodes: tuple[ir.Node, ...]
+
+
+def root_mean_square_divisions(node: ir.Node) -> Iterator[Division]:
+    """Each way to read a Div or Mul as such a division."""
+    for index in (0, 1) if node.op_type == "Mul" else (0,):
+        dividend, nodes = operand(node, index), list[ir.Node]()
+        spread = _under_root(operand(node, 1 - index), node.op_type == "Mul", nodes)
+        if spread is None or (mean := _mean(spread[0])) is None or not _squares(operand(mean), dividend, nodes):
+            continue
+        axes = measures.reduced_axes(mean)
+        if axes and is_float(dividend) and shape_of(dividend) == shape_of(node.outputs[0]):
+            yield Division(dividend, axes, spread[1], (mean, *nodes))
+
+
 @rule("Div", "Mul")
 def fuse_layer_norm(node: ir.Node, edit: Edit) -> Replacement:
     """(x - mean(x)) / Sqrt(mean((x - mean(x))^2) + epsilon), over the last axes or over any single one."""
-    for index in (0, 1) if node.op_type == "Mul" else (0,):
-        centred, nodes = operand(node, index), list[ir.Node]()
-        spread = _under_root(operand(node, 1 - index), node.op_type == "Mul", nodes)
-        centring = made_by(centred, "Sub")
-        if spread is None or centring is None or not is_float(centred):
+    for found in root_mean_square_divisions(node):
+        centring = made_by(found.dividend, "Sub")
+        if centring is None or (mean := _mean(centring.inputs[1])) is None:
             continue
-        x, mean, variance = operand(centring), _mean(centring.inputs[1]), _mean(spread[0])
-        if (
-            mean is None
-            or variance is None
-            or mean.inputs[0] is not x
-            or not _squares(operand(variance), centred, nodes)
-        ):
-            continue
-        axes = measures.reduced_axes(mean)
-        if axes and axes == measures.reduced_axes(variance) and shape_of(x) == shape_of(node.outputs[0]):
-            edit.absorb(mean, centring, variance, *nodes)
-            return _layer_norm(edit, x, axes, spread[1])
+        if mean.inputs[0] is centring.inputs[0] and measures.reduced_axes(mean) == found.axes:
+            edit.absorb(mean, centring, *found.nodes)
+            return _layer_norm(edit, operand(centring), found.axes, found.epsilon)
     return None
 
 

@@ -4,8 +4,9 @@ extends: bpu-x3
 description: D-Robotics RDK Ultra (Bayes BPU)
 chip:
   {march: bayes, largest_rank: 10, largest_kernel: 31, largest_filter: 65535, coarse_sums: false,
-   whole_residual_factor: false}
+   whole_residual_factor: false, int16_dropped_bits: [8, 15]}
 table: ultra
+slow_activations_up_to: 0
 
 arithmetic:
   int16:
@@ -17,8 +18,8 @@ auto: [int8, int16]
 lowerings:
   always:
     - explicit_pads
-    - layernorm_as_parts
-    - groupnorm_as_parts
+    - where_as_arithmetic
+    - rms_norm_in_two_steps
     - pool_as_depthwise_conv
     - matmul_as_gemm
     - channel_affine_as_conv
@@ -30,13 +31,12 @@ lowerings:
     - conv_transpose_as_conv
     - space_to_depth_as_conv
     - prelu_as_residual
-    - neg_as_mul
     - div_as_mul
-    - mish_as_parts
-    - hardsigmoid_as_clip
-    - instancenorm_as_parts
+    - norm_in_two_steps
+    - l2_norm_in_two_steps
     - resize_as_asymmetric
     - reduce_rank
+    - reduce_axis_by_axis
     - unroll_recurrent
     - pool3d_as_2d
     - lp_norm_as_parts

@@ -14,6 +14,7 @@ arithmetic:
 precisions: {int8: int8}
 auto: [int8]
 derives_weight_scales: true
+slow_activations_up_to: 8192
 normalizes_pixels: true
 input_types: [float, rgb, bgr, nv12]
 
@@ -42,10 +43,15 @@ fusions:
   - first: [Conv, ConvTranspose, Gemm, Add]
     then: [Relu, Clip]
     when: [{of: is_relu_or_relu6, one_of: [true]}]
+  # The hand-over moves alpha and beta into the layer, which leaves a clamp.
+  - first: [Conv, Gemm]
+    then: [HardSigmoid]
+    types: [int8]
 
 lowerings:
   always:
     - explicit_pads
+    - where_as_arithmetic
     - layernorm_as_parts
     - groupnorm_as_parts
     - pool_as_depthwise_conv

@@ -12,25 +12,14 @@ groups:
   - ops: [Abs, Atan, Clip, Cos, Elu, Exp, HardSigmoid, LeakyRelu, Log, Pow, Reciprocal, Relu, Sigmoid, Sin,
           Softplus, Sqrt, Tanh]
     types: [int8, int16]
-  - ops: [Acos, Acosh, Asin, Asinh, Atanh, Cosh, Erf, Gelu, HardSwish, Selu, Silu, Sinh, Softsign, Tan]
+  - ops: [Acos, Acosh, Asin, Asinh, Atanh, Celu, Cosh, Erf, Gelu, HardSwish, Mish, Neg, Selu, Silu, Sinh, Softsign, Tan]
     types: [int8, int16]
     source: compiler
     note: Runs as a lookup table.
-  - ops: [Ceil, Celu, Floor, Mish, Neg, Round, Sign, ThresholdedRelu]
+  - ops: [Ceil, Floor, Round, Sign, ThresholdedRelu]
     types: [int8]
     source: compiler
     note: Runs as an int8 lookup table. An int16 table interpolates, which would blur a step.
-  - ops: [HardSigmoid]
-    limits:
-      - {of: alpha, min: 0.16666, max: 0.16667, types: [int16], source: compiler,
-         message: "hb_mapper's int16 HardSigmoid takes alpha to be 1/6"}
-      - {of: beta, one_of: [0.5], types: [int16], source: compiler}
-  - ops: [Log, Pow, Reciprocal, Sqrt]
-    limits:
-      - {unchecked: "an int16 table interpolates, which is coarse near zero and is not simulated", types: [int16],
-         source: compiler}
-  - ops: [Gelu]
-    limits: [{of: approximate, one_of: [none], types: [int16], source: compiler}]
 
   - ops: [Conv]
     note: The vendor's table also allows 3-D convolutions, which are not handed over.
@@ -43,6 +32,8 @@ groups:
       - {of: stride, max: 1, when: [{of: dilated, one_of: [true]}], source: docs}
       - {of: dilation_divides_the_map, one_of: [true]}
       - {of: dilation, max: 1, types: [int16], source: compiler}
+      - {of: averaged_area, max: 256, when: [{of: depthwise, one_of: [true]}], source: compiler,
+         note: "In int16 hb_mapper rounds a larger pool's one weight, by up to 1.5%. `auto` may widen any layer."}
   - ops: [Gemm]
     limits: [{of: features_per_pixel, max: 8192}, {of: output_channels, max: 8192}]
   - ops: [ConvTranspose]
@@ -90,12 +81,13 @@ groups:
   - ops: [Gather, GatherElements, TopK]
     limits: [{of: constant_second_input, one_of: [true], source: compiler}]
   - ops: [TopK]
-    tied: true
     limits: [{of: sorted, one_of: [1]}, {of: largest, one_of: [1], source: compiler}]
   - ops: [ReduceMax, ReduceMean, ReduceSum]
     limits: [{of: rank, min: 2, max: 5}, {of: reduced_axis_count, one_of: [1]}]
   - ops: [ReduceMax, ReduceMean]
     limits: [{of: keepdims, one_of: [1]}]
+  - ops: [ReduceMean, ReduceSum]
+    limits: [{of: reduced_size, max: 4096, source: compiler}]
   - ops: [ReduceMax]
     limits: [{of: reduced_size, max: 8192}]
 

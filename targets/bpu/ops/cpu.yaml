@@ -86,7 +86,8 @@ groups:
   - ops: [Conv, ConvTranspose, DepthToSpace, GlobalMaxPool, MaxPool, Resize, SpaceToDepth]
     limits: [{of: rank, one_of: [4]}]
   - ops: [Concat, DepthToSpace, Expand, Flatten, Gather, GatherElements, GlobalMaxPool, Max,
-          MaxPool, Pad, ReduceMax, Reshape, Resize, Slice, SpaceToDepth, Split, Squeeze, Tile, Transpose, Unsqueeze]
+          MaxPool, Pad, ReduceMax, Reshape, Resize, Slice, SpaceToDepth, Split, Squeeze, Tile, TopK, Transpose,
+          Unsqueeze]
     tied: true
   - ops: [Clip, Pad, Pow, Slice]
     limits: [{of: constant_parameters, one_of: [true]}]
@@ -120,6 +121,6 @@ groups:
   - ops: [BatchNormalization, Constant, ConstantOfShape, Dropout, Shape, Size, Sum, Upsample]
     source: compiler
     note: Reaches the BPU by being folded away or rewritten as other ops.
-  - ops: [Div, LSTM]
+  - ops: [Div, LSTM, Where]
     source: compiler
     note: hb_mapper splits it into ops whose scales cannot be given. It reaches the BPU only where we split it first.

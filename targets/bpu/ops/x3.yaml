@@ -60,10 +60,8 @@ groups:
       - {of: broadcasts_the_batch, one_of: [false]}
   - ops: [Resize]
     limits:
-      - {of: steps_in_256ths, one_of: [true], when: &linear [{of: mode, one_of: [linear]}], source: compiler,
-         message: "bpu-x3 steps through a linear Resize in 256ths of a pixel, which would shift this one"}
-      - {unchecked: "the chip truncates a linear Resize, by up to two codes that are not simulated", when: *linear,
-         source: compiler}
+      - {of: mode, one_of: [nearest], source: compiler,
+         message: "bpu-x3 rounds a linear Resize down twice, so only half-pixel enlarging by 2 or 4 runs, as a Conv"}
   - ops: [DepthToSpace]
     limits: [{of: channels_past_a_multiple_of_four, max: 0, source: compiler}]
   - ops: [ArgMax]

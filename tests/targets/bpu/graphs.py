@@ -83,12 +83,35 @@ PATTERNS = {
     "shuffle": shuffle,
     "silu": lambda s, x: silu(s, layer(s, x, bias=-1)),
     "hard swish": lambda s, x: s.op("HardSwish", layer(s, x, bias=1)),
+    "hard sigmoid": lambda s, x: s.op("HardSigmoid", layer(s, x, bias=1), alpha=0.4, beta=0.3),
+    "hard sigmoid under a wider scale": lambda s, x: s.op(
+        "Concat", s.op("HardSigmoid", layer(s, x), alpha=0.5), layer(s, x, bias=2), axis=1
+    ),
     "gelu": lambda s, x: s.op("Gelu", layer(s, x)),
     "leaky relu": lambda s, x: s.op("LeakyRelu", layer(s, x), alpha=0.1),
     "squeeze excite": squeeze_excite,
     "head": head,
     "dead filter": dead_filter,
 }
+
+
+def rms_norm(s, x):
+    return s.op("Div", x, s.op("Sqrt", s.op("Add", s.op("ReduceMean", s.op("Pow", x, 2.0), [-1]), 1e-6)))
+
+
+NORMS = {
+    "layer": lambda s, x: s.op("LayerNormalization", x, 1 + s.normal(x.shape[-1], scale=0.2)),
+    "instance": lambda s, x: s.op("InstanceNormalization", x, 1 + s.normal(8, scale=0.2), s.normal(8)),
+    "group": lambda s, x: s.op("GroupNormalization", x, 1 + s.normal(8, scale=0.2), s.normal(8), num_groups=4),
+    "l2": lambda s, x: s.op("LpNormalization", x),
+    "rms": rms_norm,
+}
+
+
+def alone(pattern, shape=SHAPE):
+    s = Sketch()
+    pattern(s, s.input(shape))
+    return s.model()
 
 
 def between_layers(pattern, shape=SHAPE):

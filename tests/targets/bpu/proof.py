@@ -32,11 +32,8 @@ class Proof:
         return faults
 
 
-def prove(handover, folder, spoil=None, feeds=None):
-    """`spoil` may edit the written hand-over before it is built."""
+def prove(handover, folder, feeds=None):
     writer.write(handover, folder / "deploy")
-    if spoil:
-        spoil(folder / "deploy")
     build = toolchain.build(handover, folder / "deploy", folder / "scratch")
     feeds = feeds or feeds_for(handover.quantized, 8, seed=1)
     vendor = _flat(toolchain.run(handover, build, feeds))

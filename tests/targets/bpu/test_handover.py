@@ -1,6 +1,8 @@
 """The hand-over computes what was validated, in the form that hb_mapper needs. It runs in stock ONNX Runtime."""
 
 import dataclasses
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -10,7 +12,9 @@ from targets.base.encoding import Encoding
 from targets.base.errors import UnsupportedError
 from targets.base.runtime import Session
 from targets.base.yaml_file import read_yaml
+from targets.bpu import lookup
 from targets.bpu.handover import write
+from targets.bpu.interpolation import interpolation
 from targets.bpu.layers import Layer
 from targets.registry import load_target
 from targets.vendor import Pixels
@@ -21,14 +25,20 @@ from tests.targets.bpu.graphs import PATTERNS, between_layers, layer, relu
 IMAGENET = Pixels("x0", "rgb", (123.675, 116.28, 103.53), (0.017125, 0.017507, 0.017429))
 # Float rounding may move a value across the edge between two codes.
 SAME_CODES_DB = 55
+EXACT_ARITHMETIC = {"whole_residual_factor": False, "int16_dropped_bits": None}
+
+
+def every_result(results):
+    return SimpleNamespace(attributes=interpolation(results).attributes, results=lambda: results[: 2**16])
 
 
 def written(model, folder, target="bpu-x3", precision="int8", **request):
-    """For a chip that scales residuals exactly, as ONNX Runtime does."""
+    """For a chip that scales residuals and accumulators exactly, and does not interpolate, like ONNX Runtime."""
     target = target_for(target)
-    exact = target.model_copy(update={"chip": target.chip | {"whole_residual_factor": False}})
+    exact = target.model_copy(update={"chip": target.chip | EXACT_ARITHMETIC})
     handover = handover_for(model, exact, precision, **request)
-    write(handover, folder)
+    with mock.patch.object(lookup, "interpolation", every_result):
+        write(handover, folder)
     return handover, onnx.load(folder / "model.onnx")
 
 
@@ -101,12 +111,39 @@ def test_a_padded_depthwise_layer_gets_no_pad_node(tmp_path):
     assert op_types(model) == ["Conv", "Relu", "Conv", "Pad", "Conv"]
 
 
+def test_a_hard_sigmoid_goes_into_its_layer(tmp_path):
+    _, model = written(between_layers(PATTERNS["hard sigmoid"]), tmp_path)
+    assert op_types(model) == ["Conv", "Pad", "Conv"]
+
+
+def test_a_resize_names_its_default_coordinates(tmp_path):
+    _, model = written(one_op("Resize", (1, 4, 3, 5), None, [1.0, 1.0, 2.0, 2.0], mode="linear"), tmp_path, "bpu-x5")
+    attributes = {each.name: each.s for node in model.graph.node for each in node.attribute}
+    assert attributes["coordinate_transformation_mode"] == b"half_pixel"
+
+
+@pytest.mark.parametrize(("output_scale", "dropped"), [(0.001, 2**8), (0.1, 2**10), (100, 2**15)])
+def test_half_of_what_an_int16_layer_drops_is_added_first(output_scale, dropped):
+    step = 0.1 * 0.001  # of the accumulator
+    adjusted = Layer(np.full((1, 1, 1, 1), 0.127), np.zeros(1), {}).rounding_to_nearest(0.1, output_scale, (8, 15))
+    assert adjusted.bias.item() == pytest.approx(dropped / 2 * step)
+
+
 def test_the_x3s_rounded_residual_factor_leaves_a_zero_residual_at_zero():
     step = 0.1 * 0.001  # of the accumulator, so the residual's scale is 304.4 steps
     adjusted = Layer(np.full((1, 1, 1, 1), 0.127), np.zeros(1), {}).adding_offset(
         Encoding.of("int8", 0.03044, -128), 0.1
     )
     assert adjusted.bias.item() == pytest.approx(128 * 304 * step)
+
+
+@pytest.mark.parametrize(
+    ("op_type", "parameters", "is_rounded"), [("Softmax", [], False), ("Tile", [[1, 1, 2, 2]], True)]
+)
+def test_a_layer_is_rounded_where_hb_mapper_would_carry_a_scale_back_to_it(op_type, parameters, is_rounded):
+    handover = handover_for(between_layers(lambda s, x: s.op(op_type, layer(s, x), *parameters)), "bpu-x3")
+    assert handover.plan.nodes[f"{op_type}_1"].place == "cpu"
+    assert ("Conv_0_out0" in handover.plan.tensors) == is_rounded
 
 
 def test_a_dense_head_stays_in_maps(tmp_path):

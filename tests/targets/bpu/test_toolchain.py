@@ -1,15 +1,17 @@
 """hb_mapper itself builds and runs our hand-overs."""
 
 import dataclasses
+import re
 import shutil
 
 import numpy as np
-import onnx
 import onnx_ir as ir
 import pytest
 
+from convert.cli import main
 from targets.base.encoding import Encoding
 from targets.base.errors import InputError, ToolchainError
+from targets.base.runtime import Session, save_model
 from targets.bpu import toolchain
 from targets.bpu.departures import count_subgraphs, departures, read_rows
 from targets.bpu.handover import write
@@ -17,9 +19,10 @@ from targets.bpu.sheet import Expected
 from targets.bpu.subgraphs import segments
 from targets.registry import load_target
 from targets.vendor import Pixels
-from tests.random_graphs import ALL_BLOCKS, Sketch, attention, random_graph
-from tests.support import handover_for
-from tests.targets.bpu.graphs import PATTERNS, between_layers, dense, layer, relu, silu
+from tests.random_graphs import Sketch, attention, conv, one_op, random_graph, residual
+from tests.support import feeds_for, handover_for, outputs_of
+from tests.targets.bpu import mistakes
+from tests.targets.bpu.graphs import NORMS, PATTERNS, alone, between_layers, dense, layer, relu, silu
 from tests.targets.bpu.proof import prove
 from tests.targets.bpu.resident import resident_hb_mapper
 
@@ -51,6 +54,12 @@ def test_the_log_is_compared_with_the_plan():
         "b: hb_mapper runs Softmax in float on the CPU",
         "c: hb_mapper changed its threshold from 12.7 to 1.27",
     ]
+
+
+def test_a_small_threshold_is_compared_to_the_decimals_that_the_log_has():
+    rows = read_rows("first BPU id(0) HzSElementwiseMul 0.99 2.4e-05 int8")
+    same, other = ({"first": Expected("a", reads=(Encoding.of("int8", top / 127),))} for top in (2.39e-5, 2.3e-5))
+    assert not list(departures(rows, same)) and list(departures(rows, other))
 
 
 def test_side_by_side_subgraphs_count_as_one_segment():
@@ -85,43 +94,14 @@ def installed():
         pytest.skip(str(error))
 
 
-def edited(change):
-    def spoil(folder):
-        model = onnx.load(folder / "model.onnx")
-        change(model.graph, {each.name: each for each in model.graph.initializer})
-        onnx.save(model, folder / "model.onnx")
-
-    return spoil
-
-
-def overwrite(tensor, data):
-    tensor.CopyFrom(onnx.numpy_helper.from_array(data, tensor.name))
-
-
-def pairs(graph):
-    return [node for node in graph.node if node.op_type == "QuantizeLinear"]
-
-
-def ordinary_zero_point(graph, constants):
-    """The usual asymmetric pair: half the scale, and a zero point."""
-    scale, zero_point = (constants[name] for name in pairs(graph)[1].input[1:])
-    overwrite(scale, np.asarray(onnx.numpy_helper.to_array(scale) / 2, np.float32))
-    overwrite(zero_point, np.array(-128, np.int8))
-
-
-def scale_per_channel(graph, constants):
-    scale = constants[pairs(graph)[1].input[1]]
-    overwrite(scale, (onnx.numpy_helper.to_array(scale) * np.linspace(0.2, 1, 8)).astype(np.float32))
-
-
-def sum_of_two_unrounded_layers(graph, constants):
-    producers = {node.output[0]: node for node in graph.node}
-    add = next(node for node in graph.node if node.op_type == "Add")
-    dequantize = next(producers[name] for name in add.input if producers[name].op_type == "DequantizeLinear")
-    quantize = producers[dequantize.input[0]]
-    add.input[list(add.input).index(dequantize.output[0])] = quantize.input[0]
-    graph.node.remove(dequantize)
-    graph.node.remove(quantize)
+def verify_command(folder, capsys):
+    """The exit code and the text of `convert --verify`, on a sum of two layers."""
+    model = between_layers(lambda s, x: s.op("Add", layer(s, x), layer(s, x, kernel=3)))
+    save_model(model, folder / "net.onnx")
+    np.save(folder / "calib.npy", np.concatenate([feed["x0"] for feed in feeds_for(model, 80)]))
+    files = ["--model", folder / "net.onnx", "--calib", folder / "calib.npy", "--out", folder / "out"]
+    code = main([*map(str, files), "--target", "bpu-x3", "--effort", "fast", "--verify"])
+    return code, " ".join(capsys.readouterr().out.split())
 
 
 @pytest.mark.vendor
@@ -157,9 +137,81 @@ class TestInResidentToolchain:
     )
     @pytest.mark.parametrize("seed", range(4))
     def test_random_graphs(self, seed, target, precision, tmp_path):
-        # On Ultra and X5 a LayerNorm runs in tables that magnify one-code differences: see the vendor's page.
-        blocks = [each for each in ALL_BLOCKS if target == "bpu-x3" or each is not attention]
-        assert prove(handover_for(random_graph(seed, blocks), target, precision), tmp_path).faults() == []
+        assert prove(handover_for(random_graph(seed), target, precision), tmp_path).faults() == []
+
+    @pytest.mark.parametrize(("target", "precision"), [("bpu-ultra", "int8"), ("bpu-x5", "sfixed16")])
+    @pytest.mark.parametrize("seed", [0, 3])
+    def test_attention(self, seed, target, precision, tmp_path):
+        model = random_graph(seed, [attention, conv, residual], length=3)
+        assert prove(handover_for(model, target, precision), tmp_path).faults() == []
+
+    @pytest.mark.parametrize("norm", NORMS)
+    def test_int16_norms_of_quiet_and_loud_rows(self, norm, tmp_path):
+        model = alone(NORMS[norm])
+        loudness = np.geomspace(0.05, 1, 8, dtype=np.float32).reshape(8, 1, 1)
+        feeds = [{"x0": feed["x0"] * loudness} for feed in feeds_for(model)]
+        proof = prove(handover_for(model, "bpu-x5", "sfixed16", feeds), tmp_path, feeds=feeds)
+        assert (proof.faults(), proof.build.segments) == ([], 1)
+        assert proof.vendor > 50
+
+    @pytest.mark.parametrize(
+        ("op_type", "lowest"), [("Sigmoid", -60), ("Tanh", -60), ("Softplus", -60), ("Log", 0.06), ("Reciprocal", 2)]
+    )
+    def test_int16_tables_give_the_stated_result_for_every_code(self, op_type, lowest, tmp_path):
+        shape = (1, 16, 64, 64)
+        feeds = [{"x0": np.linspace(lowest, 60, 2**16, dtype=np.float32).reshape(shape)}] * 2
+        handover = handover_for(one_op(op_type, shape), "bpu-x5", "sfixed16", feeds)
+        proof = prove(handover, tmp_path, feeds=feeds)
+        assert proof.match > 70
+        every_code = {"x0": handover.plan.tensors["x0"].dequantize(np.arange(-(2**15), 2**15)).reshape(shape)}
+        (found,) = toolchain.run(handover, proof.build, [every_code])
+        np.testing.assert_equal(found, Session(tmp_path / "deploy" / "model.onnx").run(every_code))
+
+    def test_an_int16_layer_with_large_weights_is_not_biased(self, tmp_path):
+        """The second channel is 50 times quieter, and the chip drops 100 codes' worth of its accumulator."""
+        model = one_op("Conv", (1, 2, 16, 16), np.reshape([1.0, 50.0], (2, 1, 1, 1)), group=2)
+        feeds = [{"x0": feed["x0"] * np.float32([[[1]], [[0.02]]])} for feed in feeds_for(model)]
+        handover = handover_for(model, "bpu-x5", "sfixed16", feeds)
+        found = toolchain.run(handover, prove(handover, tmp_path, feeds=feeds).build, feeds)
+        errors = np.ravel([each["Conv_0_out0"] for each in found]) - outputs_of(handover.quantized, feeds)
+        assert abs(errors.mean()) < 2 * handover.plan.tensors["Conv_0_out0"].scale
+
+    def test_a_strided_layer_reads_a_gray_picture_in_int16(self, tmp_path):
+        model = between_layers(lambda s, x: layer(s, x, kernel=3, strides=[2, 2]), [1, 1, 10, 10])
+        assert prove(handover_for(model, "bpu-x5", "sfixed16"), tmp_path).faults() == []
+
+    def test_the_x3_adds_a_small_constant_map_as_simulated(self, tmp_path):
+        def filled(s, x):
+            kept = layer(s, x)
+            return s.op("Where", s.normal(*x.shape) > 0, kept, 0.3)
+
+        assert prove(handover_for(between_layers(filled), "bpu-x3"), tmp_path).match > 50
+
+    def test_an_int16_pool_of_a_large_map_keeps_its_weight(self, tmp_path):
+        feeds = [{"x0": np.ones((1, 8, 31, 31), np.float32)}] * 2
+        handover = handover_for(one_op("GlobalAveragePool", (1, 8, 31, 31)), "bpu-x5", "sfixed16", feeds)
+        assert prove(handover, tmp_path, feeds=feeds).vendor > 70
+
+    @pytest.mark.parametrize("target", ["bpu-x3", "bpu-x5"])
+    @pytest.mark.parametrize("factor", [2.0, 8.0])
+    def test_linear_resize(self, target, factor, tmp_path):
+        def enlarged(s, x):
+            return s.op("Resize", layer(s, x), None, [1.0, 1.0, factor, factor], mode="linear")
+
+        assert prove(handover_for(between_layers(enlarged), target), tmp_path).faults() == []
+
+    @pytest.mark.parametrize("target", ["bpu-x3", "bpu-x5"])
+    def test_a_mask_with_a_constant_fill(self, target, tmp_path):
+        def masked(s, x):
+            return s.op("Softmax", s.op("Where", s.op("Greater", s.input([1, 1, 10, 10]), -1.0), layer(s, x), -20.0))
+
+        assert prove(handover_for(between_layers(masked), target), tmp_path).faults() == []
+
+    def test_scatter_elements(self, tmp_path):
+        def scattered(s, x):
+            return s.op("ScatterElements", layer(s, x), np.zeros((1, 8, 10, 1), int), s.normal(1, 8, 10, 1), axis=3)
+
+        assert prove(handover_for(between_layers(scattered), "bpu-x3"), tmp_path).faults() == []
 
     @pytest.mark.parametrize("op_type", ["Silu", "HardSwish", "Gelu", "Mish"])
     def test_activations_that_the_cpu_has_only_in_parts(self, op_type, tmp_path):
@@ -183,12 +235,24 @@ class TestInResidentToolchain:
         # hb_mapper's conversion rounds the pixels once more, which shows in a graph this short.
         assert proof.vendor > proof.simulated - 4
 
-    @pytest.mark.parametrize("mistake", [ordinary_zero_point, scale_per_channel, sum_of_two_unrounded_layers])
-    def test_silent_mistakes_are_found(self, mistake, tmp_path):
-        def two_branches(s, x):
-            return s.op("Add", layer(s, x), layer(s, x, kernel=3))
+    def test_verify_passes_a_sound_hand_over(self, tmp_path, capsys):
+        code, text = verify_command(tmp_path, capsys)
+        assert code == 0 and "run in the vendor's runtime" in text
 
-        assert prove(handover_for(between_layers(two_branches), "bpu-x3"), tmp_path, edited(mistake)).faults()
+    @pytest.mark.parametrize(
+        "mistake", [mistakes.ordinary_zero_point, mistakes.scale_per_channel, mistakes.sum_of_two_unrounded_layers]
+    )
+    def test_verify_fails_on_a_silent_mistake(self, mistake, tmp_path, capsys, monkeypatch):
+        build = toolchain.build
+
+        def spoil_and_build(handover, folder, scratch):
+            mistakes.spoil(folder, mistake)
+            return build(handover, folder, scratch)
+
+        monkeypatch.setattr(toolchain, "build", spoil_and_build)
+        code, text = verify_command(tmp_path, capsys)
+        assert code == 1 and "FAILED" in text
+        assert re.search(r"In hb_mapper \S+, output \w+: SQNR \S+ dB, against \S+ dB simulated", text)
 
     def test_the_vendor_calibrated_route_builds(self, tmp_path):
         write(handover_for(between_layers(PATTERNS["squeeze excite"]), "bpu-x3"), tmp_path / "deploy")
