@@ -10,11 +10,10 @@ from statistics import geometric_mean
 
 from benchmarks.process import convert
 from benchmarks.score import score
-from benchmarks.workload import WORKLOADS, workload
+from benchmarks.workload import TRANSFORMERS, WORKLOADS, workload
 
 # The group of peers.csv that has the same number types.
 GROUPS = {"qnn-htp:int8": "u8", "bpu-x3:int8": "s8", "qnn-htp:uint16": "u16", "qnn-htp:auto": None}
-TRANSFORMERS = ("deit_tiny", "distilbert")
 
 
 def best_peer(name: str, group: str | None) -> dict[str, str] | None:

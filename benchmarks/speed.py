@@ -1,18 +1,21 @@
 """Wall time and peak memory of whole processes, side by side with other tools. Run it on a quiet machine.
 
 python -m benchmarks.speed DATA WORK --aimet PYTHON --hb-mapper PROGRAM [--only fast ort-u8-minmax ...]
+
+It exits 1 if a goal is missed.
 """
 
 import argparse
+import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 
 from benchmarks.process import Cost, convert, measure
-from benchmarks.workload import WORKLOADS, workload
+from benchmarks.workload import TRANSFORMERS, WORKLOADS, workload
 
 PEERS = Path(__file__).with_name("peers.py")
 # One fp32 pass of ONNX Runtime over the same samples.
@@ -29,13 +32,20 @@ input_parameters: {input_type_rt: featuremap, input_layout_rt: NCHW, input_type_
 calibration_parameters: {calibration_type: default, cal_data_dir: samples, cal_data_type: float32}
 compiler_parameters: {compile_mode: latency, optimize_level: O0}
 """
-RATIOS = [
-    *(("fast", peer) for peer in ("ort-u8-minmax", "ort-u8-percentile", "aimet-u8")),
-    *(("normal", peer) for peer in ("aimet-u8-adaround", "hb_mapper")),
-    ("best", "aimet-u8-adaround"),
-    ("auto", "normal"),
-    *((ours, "floor") for ours in ("fast", "normal", "best")),
+# These two take many minutes a model. hb_mapper gets the two that it finishes soonest.
+ONLY_ON = {"aimet-u8-adaround": ("resnet18", "mobilenetv3"), "hb_mapper": ("resnet18", "mobilenetv2")}
+EFFORTS = ("fast", "normal", "best")
+# Ours, the others of which the quickest counts, and the most that the ratio of wall times may be.
+GOALS = [
+    ("fast", ("ort-u8-percentile", "aimet-u8"), 0.5),
+    ("fast", ("ort-u8-minmax",), 1.2),
+    ("normal", ("aimet-u8-adaround",), 0.05),
+    ("normal", ("hb_mapper",), 0.5),
+    ("best", ("aimet-u8-adaround",), 0.25),
+    ("auto", ("normal",), 1.5),
+    *((effort, ("floor",), math.inf) for effort in EFFORTS),
 ]
+MOST_GB_FOR_A_CNN = {"fast": 1, "normal": 2, "best": 4}
 
 
 def hb_mapper(program: str, folder: Path, scratch: Path) -> Cost:
@@ -58,7 +68,7 @@ def contenders(args: argparse.Namespace) -> dict[str, Callable[[Path, Path], Cos
 
     return {
         "floor": lambda folder, _: measure([sys.executable, "-c", FLOOR, folder / "model.onnx", folder / "calib.npz"]),
-        **{effort: ours("int8", effort) for effort in ("fast", "normal", "best")},
+        **{effort: ours("int8", effort) for effort in EFFORTS},
         "auto": ours("auto", "normal"),
         **{recipe: peer(sys.executable, recipe) for recipe in ("ort-u8-minmax", "ort-u8-percentile")},
         **{recipe: peer(args.aimet, recipe) for recipe in ("aimet-u8", "aimet-u8-adaround") if args.aimet},
@@ -66,7 +76,18 @@ def contenders(args: argparse.Namespace) -> dict[str, Callable[[Path, Path], Cos
     }
 
 
-def main() -> None:
+def results(costs: dict[str, dict[str, Cost]]) -> Iterator[tuple[str, float, float]]:
+    """Each figure of which both sides were run, with its goal. `costs` is by workload, then by contender."""
+    for ours, others, most in GOALS:
+        rows = [row for row in costs.values() if {ours, *others} <= row.keys()]
+        if ratios := [row[ours].wall_s / min(row[other].wall_s for other in others) for row in rows]:
+            yield f"{ours} / {' or '.join(others)}, geometric mean of {len(rows)}", geometric_mean(ratios), most
+    for effort, most in MOST_GB_FOR_A_CNN.items():
+        if peaks := [row[effort].peak_gb for name, row in costs.items() if effort in row and name not in TRANSFORMERS]:
+            yield f"{effort}, most GB of {len(peaks)} CNNs", max(peaks), most
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
     parser.add_argument("work", type=Path, help="receives the workloads and the results")
@@ -75,22 +96,20 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="run just these contenders")
     parser.add_argument("--models", nargs="+", default=list(WORKLOADS), help="workloads, or names of timm models")
     args = parser.parse_args()
-    walls: dict[str, dict[str, float]] = {}
+    costs: dict[str, dict[str, Cost]] = {name: {} for name in args.models}
     for name in args.models:
         folder = workload(name, args.data, args.work.resolve())
         for contender, run in contenders(args).items():
-            if (args.only and contender not in args.only) or (contender, name) == ("hb_mapper", "distilbert"):
+            if (args.only and contender not in args.only) or name not in ONLY_ON.get(contender, [name]):
                 continue
             scratch = folder.parent / "speed" / f"{name}-{contender}"
             scratch.mkdir(parents=True, exist_ok=True)
-            cost = run(folder, scratch)
-            walls.setdefault(contender, {})[name] = cost.wall_s
-            print(f"{name} {contender}: {cost.wall_s:.1f} s, {cost.cpu_s:.1f} CPU s, {cost.peak_gb:.2f} GB", flush=True)
-    for ours, other in RATIOS:
-        if shared := walls.get(ours, {}).keys() & walls.get(other, {}).keys():
-            ratio = geometric_mean(walls[ours][name] / walls[other][name] for name in shared)
-            print(f"{ours} / {other}: {ratio:.3f} in geometric mean over {len(shared)}")
+            costs[name][contender] = run(folder, scratch)
+            print(f"{name} {contender}: {costs[name][contender]}", flush=True)
+    for label, value, most in results(costs):
+        print(f"{label}: {value:.3g}" + (f", over the goal of {most}" if value > most else ""))
+    return int(any(value > most for _, value, most in results(costs)))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -21,6 +21,7 @@ WORKLOADS = {
     "deit_tiny": "deit_tiny_patch16_224.fb_in1k",
     "distilbert": TEXT_MODEL,
 }
+TRANSFORMERS = ("deit_tiny", "distilbert")
 TOKENS = 48
 
 Samples = dict[str, np.ndarray]
