@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+from quantize.rewrites.conditioning import equalize
 from targets.base.graph import array_of
 from targets.registry import load_target
 from tests.quantize.models import pre_norm_transformer, uneven_cnn, weights
+from tests.random_graphs import Sketch
 from tests.support import feeds_for, graph, quantized, sqnr_between
 
 
@@ -54,3 +56,14 @@ def test_a_mask_of_any_depth_leaves_the_logits_their_codes(value, form):
     model = graph(f"(float[1,8,8] x) => (float[1,8,8] y) {{ {form} y = Softmax(a) }}", **constants)
     result = quantized(model, "qnn-htp", feeds=feeds_for(model, 64))
     assert sqnr_between(model, result.model, feeds_for(model, seed=1)) > 36
+
+
+def test_a_stream_that_cannot_be_scaled_is_not_searched_again_from_each_layer(monkeypatch):
+    visits = []
+    monkeypatch.setattr(equalize, "_is_homogeneous", lambda node: visits.append(node) or node.op_type == "Add")
+    sketch = Sketch()
+    x = sketch.input([1, 4, 2, 2])
+    for _ in range(100):
+        x = sketch.op("Add", x, sketch.op("Conv", x, sketch.normal(4, 4, 1, 1)))
+    assert not list(equalize.scalable_regions(sketch.model().graph))
+    assert len(visits) < 5 * len(sketch.graph)

@@ -27,11 +27,14 @@ def scalable_regions(graph: ir.Graph) -> Iterator[Region]:
         axis = layer_axis(node)
         if axis is not None and operand(node) not in seen:
             region = find_region(
-                operand(node), axis, lambda each: each.op_type in _HOMOGENEOUS, writes=is_last_axis_norm, gates=_GATES
+                operand(node), axis, _is_homogeneous, writes=is_last_axis_norm, gates=_GATES, seen=seen
             )
             if region is not None and region.channels > 1:
-                seen.update(region.tensors)
                 yield region
+
+
+def _is_homogeneous(node: ir.Node) -> bool:
+    return node.op_type in _HOMOGENEOUS
 
 
 def equalize(graph: ir.Graph, statistics: Mapping[str, Statistics]) -> list[Applied]:

@@ -101,14 +101,18 @@ def find_region(
     writes: Callable[[ir.Node], bool] = lambda node: False,
     reads: Callable[[ir.Node], bool] = lambda node: False,
     gates: Collection[str] = (),
+    seen: set[ir.Value] | None = None,
 ) -> Region | None:
     """Spread through the nodes that `passes` takes, up to layers, and to norms that `writes` or `reads` takes.
 
     Of a Mul whose operand comes from one of `gates`, only the other operand belongs. None if anything else is met.
+    `seen` gains the tensors that were visited either way, from which a search would only end the same.
     """
     region = Region(shape_of(start)[axis], {start: axis})
     pending = [start]
     for value in pending:
+        if seen is not None:
+            seen.add(value)
         producer = value.producer()
         if producer is None or value.is_graph_output() or trained_encoding(value) is not None:
             return None

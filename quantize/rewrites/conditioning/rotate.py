@@ -23,10 +23,9 @@ def rotate_streams(graph: ir.Graph, seed: int) -> list[Applied]:
     for node in graph:
         if not is_last_axis_norm(node) or operand(node) in seen:
             continue
-        stream = find_region(operand(node), rank_of(operand(node)) - 1, _is_linear, reads=is_last_axis_norm)
+        stream = find_region(operand(node), rank_of(operand(node)) - 1, _is_linear, reads=is_last_axis_norm, seen=seen)
         if stream is None:
             continue
-        seen.update(stream.tensors)
         norms = [each for each in stream.readers if is_last_axis_norm(each)]
         normed = [region for region in map(_normed_region, norms) if region is not None]
         dense = not any(map(is_depthwise, (*stream.writers, *stream.readers)))
