@@ -9,7 +9,7 @@ import onnx_ir as ir
 from calibrate.ranges import Range, Sensitivity
 from calibrate.statistics import Statistics
 from quantize.outcome import CurvePoint
-from quantize.planning.constants import input_scale, leave_room_for_bias, record_weights
+from quantize.planning.constants import record_weights
 from quantize.planning.encodings import Encoder
 from quantize.planning.layout import Layout, Weights, lay_out
 from quantize.rewrites.trained import trained_encoding
@@ -78,9 +78,7 @@ class Candidate:
                 set_constant(operand(node, 1), fit.weights)
             if weights.bias is not None and fit.bias is not None:
                 set_constant(weights.bias, fit.bias)
-            record_weights(
-                self.plan, weights, leave_room_for_bias(weights, fit.encoding, input_scale(self.plan, weights))
-            )
+            record_weights(target, self.plan, weights, fit.encoding)
 
     @functools.cached_property
     def model(self) -> ir.Model:

@@ -36,3 +36,9 @@ class Plan:
     def read_as(self, node: ir.Node, index: int) -> Encoding | None:
         """The encoding in which a node sees one of its inputs."""
         return self.ports.get((name_of(node), index)) or self.tensors.get(name_of(node.inputs[index]))
+
+    def rounded_as(self, value: ir.Value) -> Encoding | None:
+        """The encoding of a tensor or, inside a fusion, that of the fusion's result."""
+        while name_of(value) in self.fused:
+            value = value.consumers()[0].outputs[0]
+        return self.tensors.get(name_of(value))

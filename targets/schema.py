@@ -83,6 +83,8 @@ class Op(Strict):
     fixed: dict[NumberType, FixedEncoding] = Field(default_factory=dict)
     # Below these, the chip computes the output wrongly.
     smallest_scale: dict[NumberType, float] = Field(default_factory=dict)
+    # The chip rounds the output's scale down to a multiple of this.
+    scale_step: dict[NumberType, float] = Field(default_factory=dict)
     # The result leaves the NPU unrounded when only the CPU or the caller reads it.
     float_output: bool = False
     float_output_types: tuple[NumberType, ...] | None = None
@@ -179,6 +181,8 @@ class Target(Strict):
     derives_weight_scales: bool = False
     # An activation function on at most this many values runs apart from its layer, and slowly.
     slow_activations_up_to: int = 0
+    # Below this, a layer's input scale times its weight scale over its output scale overflows on the chip.
+    smallest_multiplier: float = 0.0
     zero_points: ZeroPoints = ZeroPoints()
     fusions: tuple[Fusion, ...] = ()
     lowerings: Lowerings = Lowerings()

@@ -13,6 +13,7 @@ from targets.base.graph import weight_axis as axis_of_weights
 from targets.base.rewrite import remove_unused
 from targets.base.types import code_range
 from targets.plan import Plan
+from targets.schema import Target
 
 # Half of int32: the other half is room for the sum of the products.
 _LARGEST_BIAS_CODE = 2.0**30
@@ -79,8 +80,12 @@ def input_scale(plan: Plan, weights: Weights) -> float:
     return 1.0 if encoding is None else float(encoding.scale)
 
 
-def record_weights(plan: Plan, weights: Weights, encoding: Encoding) -> None:
-    """Enter the weights' encoding in the plan, and with it that of the bias."""
+def record_weights(target: Target, plan: Plan, weights: Weights, encoding: Encoding) -> None:
+    """Enter the weights' encoding in the plan, coarsened where the chip would overflow, and that of the bias."""
+    encoding = leave_room_for_bias(weights, encoding, input_scale(plan, weights))
+    if target.smallest_multiplier and (result := plan.rounded_as(weights.node.outputs[0])):
+        finest = target.smallest_multiplier * float(result.scale) / input_scale(plan, weights)
+        encoding = replace(encoding, scale=np.asarray(np.maximum(encoding.scale, finest), np.float32))
     plan.tensors[name_of(weights.node.inputs[1])] = encoding
     if weights.bias is not None:
         scale = np.float32(input_scale(plan, weights)) * encoding.scale

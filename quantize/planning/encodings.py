@@ -59,7 +59,7 @@ class Encoder:
             low, high = 0.0, min(high if high > 0 else 1.0, group.clamp * (1 - 2e-7))
         symmetric = self._is_symmetric(group, low)
         encoding = encode_range(grid.type, low, high, symmetric=symmetric, largest_code=grid.largest_code)
-        return Encoding.of(grid.type, max(float(encoding.scale), group.smallest_scale), encoding.zero_point)
+        return Encoding.of(grid.type, group.legal_scale(float(encoding.scale)), encoding.zero_point)
 
     def _is_symmetric(self, group: Group, lowest: float) -> bool:
         if group.grid.symmetric and not group.symmetric:
@@ -72,7 +72,7 @@ class Encoder:
         low, high = trained.bounds
         if group.clamp is not None and (low != 0 or high > group.clamp):
             return False
-        if trained.scale < group.smallest_scale:
+        if group.legal_scale(float(trained.scale)) != trained.scale:
             return False
         middle = sum(code_range(trained.type)) // 2 + 1
         return bool(trained.zero_point == middle) or not self._is_symmetric(group, low)

@@ -1,5 +1,6 @@
 """The shape of a plan, before it has numbers: what is rounded to which type, and what shares a scale."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -41,10 +42,16 @@ class Group:
     clamp: float | None = None
     symmetric: bool = False
     smallest_scale: float = 0.0
+    scale_step: float = 0.0
 
     @property
     def grid(self) -> Grid:
         return self.slots[0].grid
+
+    def legal_scale(self, scale: float) -> float:
+        """The finest scale that the chip computes correctly and that is no finer than this one."""
+        scale = max(scale, self.smallest_scale)
+        return math.ceil(scale / self.scale_step) * self.scale_step if self.scale_step else scale
 
     @property
     def rounded(self) -> list[ir.Value]:
@@ -162,6 +169,7 @@ class _Builder:
             self.group_of[slot].clamp = self.fused.clamped.get(name_of(value))
             self.group_of[slot].fixed = (type_, op.fixed[type_]) if type_ in op.fixed else None
             self.group_of[slot].smallest_scale = op.smallest_scale.get(type_, 0.0)
+            self.group_of[slot].scale_step = op.scale_step.get(type_, 0.0)
             slots.append(slot)
         return slots
 
@@ -205,6 +213,7 @@ class _Builder:
             large.slots += small.slots
             large.fixed, large.clamp = large.fixed or small.fixed, large.clamp or small.clamp
             large.smallest_scale = max(large.smallest_scale, small.smallest_scale)
+            large.scale_step = max(large.scale_step, small.scale_step)
             self.group_of |= dict.fromkeys(small.slots, large)
 
     def _may_have_zero_point(self, group: Group) -> bool:

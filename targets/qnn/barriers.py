@@ -1,7 +1,7 @@
-"""A Mul by one wherever the HTP compiler would otherwise merge two steps and get the result wrong.
+"""A node that changes nothing, wherever the HTP compiler would otherwise merge two steps and get the result wrong.
 
-It changes no code, and the compiler keeps it. An Add of zero would be dropped. The checks are on the Q/DQ graph, so
-they hold whatever chose a node's type or range.
+In fixed point it is a Mul by one, and in float the Max of a tensor and itself: the compiler keeps these, and drops an
+Add of zero or a float Mul. The checks are on the Q/DQ graph, so they hold whatever chose a node's type or range.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ import numpy as np
 import onnx_ir as ir
 
 from targets.base.encoding import Array
-from targets.base.graph import LINEAR_OPS, Names, array_of, input_at, name_of, operand
+from targets.base.graph import LINEAR_OPS, Names, array_of, input_at, is_constant, name_of, operand, shape_of
 from targets.base.rewrite import LAYOUT_OPS
 
 Port = tuple[ir.Node, int]
@@ -18,15 +18,18 @@ Port = tuple[ir.Node, int]
 # Ops with no arithmetic of their own, through which the compiler is free to move an encoding.
 _MOVING_OPS = frozenset({"Concat", "Gather", "MaxPool", "Pad", "Relu", "Reshape", "Slice", "Split", "Transpose"})
 _CONVOLUTIONS = frozenset({"Conv", "ConvTranspose"})
+_AVERAGES = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean"})
+_CURVES = frozenset({"Gelu", "Sigmoid", "Tanh"})
 _WIDE_TYPES = frozenset({ir.DataType.INT16, ir.DataType.UINT16})
 _CODE_OF_ONE = 64
 
 
-def insert(graph: ir.Graph) -> None:
+def insert(graph: ir.Graph, *, has_fp16: bool) -> None:
     names = Names(graph)
-    ports = [*_biased_after_conversions(graph), *_coarser_after_clips(graph), *_windows_after_shifts(graph)]
-    for node, index in dict.fromkeys(ports):
-        _multiply_by_one(graph, node, index, names)
+    finders = [_biased_after_conversions, _coarser_after_clips, _windows_after_shifts, _pads_after_pads, _wide_silus]
+    finders += [_curves_after_float_layers] * has_fp16
+    for node, index in dict.fromkeys(port for find in finders for port in find(graph)):
+        _put_in_front(graph, node, index, names)
 
 
 def _biased_after_conversions(graph: ir.Graph) -> Iterator[Port]:
@@ -52,14 +55,61 @@ def _coarser_after_clips(graph: ir.Graph) -> Iterator[Port]:
 
 
 def _windows_after_shifts(graph: ir.Graph) -> Iterator[Port]:
-    """A Slice or Pad in front of a convolution can give garbage if the map was reshaped since the last convolution."""
+    """The compiler folds a crop or a padding into the convolution or average after it, often wrongly.
+
+    A Slice of channels is safe, unless the map was reshaped since the last convolution.
+    """
     reshaped: set[ir.Value] = set()
     for node in graph:
         if node.op_type not in _CONVOLUTIONS and (node.op_type in LAYOUT_OPS or not reshaped.isdisjoint(node.inputs)):
             reshaped.update(node.outputs)
-    shifted = _moved_from(graph, lambda node: node.op_type in ("Pad", "Slice", "Split") and operand(node) in reshaped)
+
+    def shifts(node: ir.Node) -> bool:
+        if node.op_type not in ("Pad", "Slice", "Split") and not _pads_by_concat(node):
+            return False
+        return any(value in reshaped for value in node.inputs) or _changes_map_size(node)
+
+    shifted = _moved_from(graph, shifts)
     for node in graph:
-        if node.op_type in _CONVOLUTIONS and operand(node) in shifted:
+        if node.op_type in _CONVOLUTIONS | _AVERAGES and operand(node) in shifted:
+            yield node, 0
+
+
+def _pads_after_pads(graph: ir.Graph) -> Iterator[Port]:
+    """The compiler reads a Concat with zeros as a Pad, and merges two Pads without the change of scale between them."""
+    padded = _moved_from(graph, lambda node: node.op_type == "Pad" or _pads_by_concat(node))
+    for node in filter(_pads_by_concat, graph):
+        yield from ((node, index) for index, value in enumerate(node.inputs) if value in padded)
+
+
+def _pads_by_concat(node: ir.Node) -> bool:
+    stored = (value if (decoding := _decoding(value)) is None else operand(decoding) for value in node.inputs)
+    return node.op_type == "Concat" and any(map(is_constant, stored))
+
+
+def _changes_map_size(node: ir.Node) -> bool:
+    return shape_of(operand(node))[2:] != shape_of(node.outputs[0])[2:]
+
+
+def _wide_silus(graph: ir.Graph) -> Iterator[Port]:
+    """The compiler fuses a 16-bit SiLU, and on maps of many shapes then applies it twice to some of the rows."""
+    for node in (node for node in graph if node.op_type == "Mul"):
+        for index, decoding in enumerate(map(_decoding, node.inputs)):
+            if decoding is None or operand(decoding).dtype not in _WIDE_TYPES:
+                continue
+            rounding = operand(decoding).producer()
+            gate = None if rounding is None else operand(rounding).producer()
+            if gate is not None and gate.op_type == "Sigmoid" and operand(gate) in node.inputs:
+                yield node, index
+
+
+def _curves_after_float_layers(graph: ir.Graph) -> Iterator[Port]:
+    """Fused into an fp16 layer, a curve comes from a table that is about 20 dB less exact than the op on its own."""
+    for node in (node for node in graph if node.op_type in _CURVES):
+        source = operand(node).producer()
+        while source is not None and source.op_type in LAYOUT_OPS:
+            source = operand(source).producer()
+        if source is not None and source.op_type in LINEAR_OPS:
             yield node, 0
 
 
@@ -87,7 +137,7 @@ def _scale(node: ir.Node) -> float:
     return float(array_of(node.inputs[1]).item())
 
 
-def _multiply_by_one(graph: ir.Graph, reader: ir.Node, index: int, names: Names) -> None:
+def _put_in_front(graph: ir.Graph, reader: ir.Node, index: int, names: Names) -> None:
     def constant(hint: str, array: Array) -> ir.Value:
         tensor = ir.Tensor(array, name=names.fresh(f"{name_of(reader)}_{hint}"))
         value = ir.val(tensor.name, tensor.dtype, tensor.shape, const_value=tensor)
@@ -102,9 +152,7 @@ def _multiply_by_one(graph: ir.Graph, reader: ir.Node, index: int, names: Names)
     data = operand(reader, index)
     decoding = _decoding(data)
     if decoding is None:
-        # ONNX Runtime would remove a float Mul by one.
-        minus_one = constant("minus_one", np.array([-1], np.float32))
-        reader.replace_input_with(index, node("Mul", node("Mul", data, minus_one), minus_one))
+        reader.replace_input_with(index, node("Max", data, data))
         return
     scale, zero_point = operand(decoding, 1), operand(decoding, 2)
     stored = array_of(zero_point).dtype

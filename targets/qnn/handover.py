@@ -10,7 +10,7 @@ from targets.base.graph import activations, array_of, is_constant, name_of, oper
 from targets.base.rewrite import remove_unused
 from targets.base.runtime import save_model
 from targets.plan import Plan
-from targets.qnn import barriers, encodings_json
+from targets.qnn import barriers, encodings_json, layers
 from targets.vendor import Handover, Written
 
 MODEL = "model.onnx"
@@ -21,12 +21,13 @@ _FLOAT_BITWIDTHS = {"fp16": "16", "bf16": "bf16"}
 
 
 def write(handover: Handover, folder: Path) -> Written:
-    model = handover.quantized.clone()
+    model, float_model = handover.quantized.clone(), _float_model(handover)
     _remove_casts(model.graph, handover.plan)
     if handover.target.chip["backend"] == "HTP":
-        barriers.insert(model.graph)
+        layers.respell(handover, model.graph, float_model.graph)
+        barriers.insert(model.graph, has_fp16=float_type(handover) == "fp16")
     save_model(model, folder / MODEL)
-    save_model(_float_model(handover), folder / FLOAT_MODEL)
+    save_model(float_model, folder / FLOAT_MODEL)
     stored = handover.tuned.graph.initializers
     parameters = {name: encoding for name, encoding in handover.plan.tensors.items() if name in stored}
     computed = _activation_encodings(handover)
@@ -82,13 +83,8 @@ def _float_model(handover: Handover) -> ir.Model:
 
 def _activation_encodings(handover: Handover) -> dict[str, Encoding]:
     """A tensor inside a fusion takes the encoding of the fusion's result, which does the same clamping."""
-    found = {}
-    for value in activations(handover.tuned.graph):
-        rounded = value
-        while name_of(rounded) in handover.plan.fused:
-            rounded = rounded.consumers()[0].outputs[0]
-        found[name_of(value)] = handover.plan.tensors.get(name_of(rounded), Encoding("fp32"))
-    return found
+    values = activations(handover.tuned.graph)
+    return {name_of(value): handover.plan.rounded_as(value) or Encoding("fp32") for value in values}
 
 
 def _instructions(handover: Handover) -> Written:

@@ -45,6 +45,12 @@ def dilated(node: ir.Node) -> bool:
     return max(measures.dilation(node)) > 1
 
 
+def long_window(node: ir.Node) -> bool:
+    """It spans more than 8 cells, and is no patch that the stride leaves whole."""
+    spans = (np.array(measures.kernel(node)) - 1) * measures.dilation(node) + 1
+    return bool(spans.max() > 8) and tuple(spans) != measures.stride(node)
+
+
 def strided(node: ir.Node) -> bool:
     return max(measures.stride(node)) > 1
 
@@ -97,6 +103,14 @@ def many_short_rows(node: ir.Node) -> bool:
     return row in (4, 8, 16, 32) and measures.second_input_size(node) > 24
 
 
+def axis_length(node: ir.Node) -> int:
+    return shape_of(node.inputs[0])[measures.axis(node) or 0]
+
+
+def unread_outputs(node: ir.Node) -> bool:
+    return measures.output_count(node) < len(node.outputs)
+
+
 def sums_on_last_axis(node: ir.Node) -> bool:
     axis = constant(node.inputs[1])
     return axis is not None and axis.item() in (-1, measures.rank(node) - 1)
@@ -126,6 +140,12 @@ def after_pad(node: ir.Node) -> bool:
     while source is not None and source.op_type == "Reshape":
         source = operand(source).producer()
     return source is not None and source.op_type == "Pad"
+
+
+def end_pad_beside_others(node: ir.Node) -> bool:
+    """One axis is padded at its end only, and another is padded too."""
+    before, after = np.reshape(measures.padding(node), (2, -1)) > 0
+    return bool((after & ~before).any() and (before | after).sum() > 1)
 
 
 def equal_pads_on_both_sides(node: ir.Node) -> bool:

@@ -2,7 +2,7 @@ version: 1
 vendor: qnn
 description: Qualcomm Hexagon HTP v68 (Snapdragon 888, QCS6490)
 table: htp
-chip: {backend: HTP, arch: v68}
+chip: {backend: HTP, arch: v68, fp16_multipliers: true}
 # The oldest compiler that the `qnn` extra installs. `--sdk` names any other.
 sdk: "2.51"
 soc: 30
@@ -30,6 +30,8 @@ arithmetic:
 precisions: {int8: uint8, uint8: uint8, uint16: uint16, sfixed16: int16, fp16: fp16}
 precisions_lacking: {bf16: it needs --target qnn-htp-v81 --soc 88}
 auto: [uint8, uint16]
+# 2**-22. From 2**-24 down the output's zero point overflows, and a channel with next to no weights saturates.
+smallest_multiplier: 0.0000002384185791015625
 
 fusions:
   - {first: [Conv, ConvTranspose, Gemm, Add], then: [Relu, Clip], types: [uint8, uint16], by_clamping: true}
@@ -64,6 +66,7 @@ lowerings:
     - resize_nearest_as_gather
     - pad_as_slices
     - gather_with_flat_indices
+    - split_as_slices
     - cast_by_way_of_int32
     - cast_to_bool_as_compare
     - unroll_recurrent

@@ -2,7 +2,7 @@ version: 1
 extends: qnn-htp-v68
 aliases: [qnn-htp]
 description: Qualcomm Hexagon HTP v73 (Snapdragon 8 Gen 2, X Elite)
-chip: {arch: v73}
+chip: {arch: v73, fp16_multipliers: false}
 soc: 43
 socs:
   - {number: 43, names: [SM8550]}
@@ -23,6 +23,7 @@ arithmetic:
   uint8: &no_wide_weights {weights_lacking: {16: they need --precision uint16}}
   int16: *no_wide_weights
   fp16: {socs: [43, 52, 60, 66, 77]}
+smallest_multiplier: 0
 
 # The second input of a 16-bit product is signed and symmetric. The compiler would cut an unsigned one to 8 bits.
 ops:
@@ -35,12 +36,13 @@ ops:
   Conv:
     ports:
       - &wide_operand {index: 1, constant: false, types: [uint16], store: *wide}
-      # With a dilation, 16-bit weights come out less exact than 8-bit ones.
+      # With a dilation or a long window, 16-bit weights come out less exact than 8-bit ones.
       - index: 1
         types: [uint16]
         when: [{of: dilated, one_of: [true]}, {of: depthwise, one_of: [false]}]
-        store: {type: int8, symmetric: true, per_channel: true}
-  ConvTranspose: {ports: [*wide_operand]}
+        store: &narrow {type: int8, symmetric: true, per_channel: true}
+      - &long_window {index: 1, types: [uint16], when: [{of: long_window, one_of: [true]}], store: *narrow}
+  ConvTranspose: {ports: [*wide_operand, *long_window]}
   LayerNormalization:
     ports:
       - {index: 1, types: [uint16, int16], store: *wide}

@@ -135,9 +135,13 @@ ops:
   Tanh:
     fixed: {uint16: {scale: 0.000030517578125, zero_point: 32768}, int16: *signed_unit}
   Softmax:
-    # Unsigned outputs may be finer than 1/256 and 1/65536. Far finer ones return garbage; signed ones are ignored.
-    smallest_scale: {uint8: 0.00006103515625, uint16: 0.0000002384185791015625}
+    # Unsigned outputs may be finer than 1/256 and 1/65536; signed ones are ignored. A uint8 scale is cut to whole
+    # steps of 2**-16, which multiplies the result by up to 2. A uint16 one far under 2**-22 returns garbage.
+    scale_step: {uint8: 0.0000152587890625}
+    smallest_scale: {uint16: 0.0000002384185791015625}
     fixed: {int16: *signed_unit}
+    limits:
+      - {of: axis_length, max: 511, types: [uint8], message: a uint8 Softmax over 512 values or more loses up to 6 dB}
   Log:
     # With a finer step than about 2**-14, every output is the lowest code.
     smallest_scale: {uint16: 0.0001220703125, int16: 0.0001220703125}
@@ -173,6 +177,9 @@ ops:
       - {of: reduction, one_of: [none, add, mul, max], types: [uint8]}
       - {of: reduction, one_of: [none, add, mul], types: [uint16]}
       - {of: reduction, one_of: [none], types: [fp16, plain]}
+  Split:
+    limits:
+      - {of: unread_outputs, one_of: [false], types: *fixed, message: a Split with an unread output runs in float}
   TopK: *float_only
   RoiAlign:
     <<: *float_only
@@ -184,6 +191,11 @@ ops:
       - {of: input_count, max: 2, types: [int16], message: "in sfixed16 a Pad takes no value, not even zero"}
       - {of: nonzero_fill, one_of: [false], types: [uint8, uint16]}
       - {of: listed_axes, one_of: [false]}
+      - of: end_pad_beside_others
+        one_of: [false]
+        types: *fixed
+        when: [{of: mode, one_of: [constant]}]
+        message: beside other pads, one at the end of an axis may be filled with the lowest code
     traps:
       - {of: mode, one_of: [constant, reflect, wrap], types: [fp16, bf16], message: an edge Pad is wrong in float}
       - {of: equal_pads_on_both_sides, one_of: [true], types: [fp16, bf16]}

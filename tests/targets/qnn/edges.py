@@ -39,6 +39,12 @@ def after_pad(op_type, *parameters, **attributes):
     return sketch.model()
 
 
+def half_read_split():
+    model = op("Split", MAP, axis=3, num_outputs=2, outputs=2)
+    model.graph.outputs.pop()
+    return model
+
+
 def weights(*shape):
     return np.random.default_rng(0).normal(size=shape).astype(np.float32)
 
@@ -111,6 +117,7 @@ def _norms():
     yield computed("BatchNormalization", MAP, scale, scale, scale, scale**2 + 0.5, type_="fp16")
     yield computed("InstanceNormalization", MAP, scale, scale)
     yield computed("GroupNormalization", MAP, scale, scale, num_groups=2, result=MAP)
+    yield Edge(op("Softmax", (64, 511)), op("Softmax", (64, 512)))
     yield varied("LpNormalization", (MAP,), "p", 2, 1)
     yield Edge(op("LRN", MAP, size=3), op("LRN", VOLUME, size=3))
 
@@ -138,6 +145,7 @@ def _indexing():
     yield computed("Expand", rows, [2, 3, 8])
     yield computed("Slice", rows, [1], [2])
     yield computed("Split", rows, [4, 4], axis=1, outputs=2)
+    yield Edge(op("Split", rows, [4, 4], axis=1, outputs=2), half_read_split())
     yield computed("Tile", rows, [2, 1])
     yield computed("TopK", rows, [2], outputs=2, type_="fp16")
 
@@ -150,6 +158,7 @@ def _pads_and_resizes():
     yield Edge(op("Pad", MAP, pads), op("Pad", MAP, [0] * 6 + [1, 1]), "fp16")
     yield Edge(op("Pad", MAP, pads), op("Pad", MAP, pads, 0.0), "int16")
     yield Edge(op("Pad", MAP, pads), after_pad("Pad", pads))
+    yield Edge(op("Pad", MAP, [0] * 7 + [1]), op("Pad", MAP, [0] * 6 + [1, 1]))
     yield Edge(op("Pad", MAP, pads, 0.0), op("Pad", MAP, pads, -9.0))
     yield Edge(op("Pad", MAP, pads), op("Pad", MAP, [1] * 4, None, [2, 3]))
 

@@ -69,7 +69,8 @@ def test_a_softmax_gets_a_finer_step_than_1_256_but_not_one_that_the_htp_garbles
         return encoding.scale
 
     assert 2**-14 < step(50) < 2**-10
-    assert step(4000) == 2**-14
+    assert [step(width) * 2**16 % 1 for width in (50, 140, 500)] == [0, 0, 0]
+    assert step(40000) == 2**-22
 
 
 def test_a_bf16_model_has_no_node_in_another_type():

@@ -7,7 +7,8 @@ import onnx_ir as ir
 import pytest
 
 from quantize.request import Override
-from targets.base.graph import activations
+from targets.base.graph import activations, array_of
+from targets.qnn import barriers
 from targets.qnn.handover import write
 from tests.support import feeds_for, graph, handover_for, outputs_of, sqnr_between
 
@@ -148,4 +149,44 @@ def test_an_sfixed16_layer_after_a_uint16_node_reads_a_mul_that_changes_nothing(
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     deployed, feeds = ir.load(tmp_path / "model.onnx"), feeds_for(model, 2)
     assert [node.op_type for node in deployed.graph if "Linear" not in node.op_type][-2:] == ["Mul", "Gemm"]
-    assert np.array_equal(outputs_of(deployed, feeds), outputs_of(handover.quantized, feeds))
+    fenced = handover.quantized.clone()
+    barriers.insert(fenced.graph, has_fp16=False)
+    assert len(fenced.graph) == len(deployed.graph)
+    assert np.array_equal(outputs_of(fenced, feeds), outputs_of(handover.quantized, feeds))
+
+
+def strided_depthwise_then_dense():
+    return graph(
+        """(float[1,4,9,9] x) => (float[1,16,5,5] y) {
+            apart = Conv<group=4, strides=[2,2], pads=[2,2,2,2]>(x, depthwise)  y = Conv(apart, w, b)
+        }""",
+        depthwise=RNG.normal(size=(4, 1, 5, 5)),
+        w=RNG.normal(size=(16, 4, 1, 1)),
+        b=RNG.normal(size=16),
+    )
+
+
+@pytest.mark.parametrize("target", ["qnn-htp-v68", "qnn-htp-v73"])
+def test_16_bit_layers_are_respelt_alike_in_both_models_and_stay_the_same_function(tmp_path, target):
+    handover = handover_for(strided_depthwise_then_dense(), target, "uint16")
+    write(handover, tmp_path)
+    deployed, real = (ir.load(tmp_path / name) for name in ("model.onnx", "model.float.onnx"))
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    assert real.graph.initializers["depthwise"].shape == deployed.graph.initializers["depthwise_codes"].shape
+    assert real.graph.initializers["depthwise"].shape == (4, 1, 6, 6)
+    encoding = handover.plan.tensors["b"]
+    codes = array_of(deployed.graph.initializers["b_codes"])
+    assert np.array_equal(encoding.quantize(array_of(real.graph.initializers["b"])), codes)
+    assert not np.array_equal(encoding.quantize(array_of(handover.tuned.graph.initializers["b"])), codes)
+    feeds = handover.calibration
+    assert min(sqnr_between(handover.quantized, model, feeds) for model in (deployed, real)) > 50
+
+
+@pytest.mark.parametrize(("target", "is_raised"), [("qnn-htp-v68", True), ("qnn-htp-v73", False)])
+def test_a_quiet_channels_multiplier_is_raised_where_it_would_overflow(target, is_raised):
+    quiet = RNG.normal(size=(2, 4)) * [[1], [1e-9]]
+    model = graph("(float[5,4] x) => (float[5,2] y) { sum = Gemm<transB=1>(x, w)  y = Relu(sum) }", w=quiet)
+    scales = {name: encoding.scale for name, encoding in handover_for(model, target).plan.tensors.items()}
+    multipliers = scales["x"] * scales["w"] / scales["y"]
+    assert multipliers[0] > 2**-16
+    assert multipliers[1] == pytest.approx(2**-22, rel=1e-5) if is_raised else multipliers[1] < 2**-30

@@ -5,7 +5,7 @@ import pytest
 from targets.limits import is_plain, refusal
 from targets.registry import load_target
 from tests.quantize.rewrites.helpers import lowered, ops
-from tests.targets.qnn.edges import MAP, VOLUME, Computed, T, after_pad, op, weights
+from tests.targets.qnn.edges import MAP, VOLUME, Computed, T, after_pad, half_read_split, op, weights
 
 PADS = [0, 0, 1, 1] * 2
 SCALE = weights(4)
@@ -16,6 +16,8 @@ SCALE = weights(4)
     [
         (op("Conv", MAP, (4, 4, 3, 3), SCALE), "uint8", "Add"),
         (op("Conv", MAP, weights(4, 1, 2, 2), group=4, strides=[2, 2], dilations=[2, 2]), "uint8", "Conv"),
+        (half_read_split(), "uint8", "Slice"),
+        (op("Pad", MAP, [0] * 6 + [1, 1]), "uint16", "Concat"),
         (op("ConvTranspose", MAP, weights(4, 2, 2, 2), group=2, strides=[2, 2]), "uint8", "Conv"),
         (op("Gemm", (3, 8), weights(5, 8), weights(3, 5), transB=1), "uint8", "Add"),
         (op("Gemm", (3, 8), (5, 8), (5,), transB=1), "uint16", "MatMul"),

@@ -1,24 +1,17 @@
-import importlib.util
 from dataclasses import replace
 
 import numpy as np
-import onnx_ir as ir
 import pytest
 
-from calibrate.metrics.basic import sqnr_db
 from quantize.request import Override
 from targets.base.errors import ToolchainError
-from targets.qnn import toolchain
-from targets.qnn.handover import write
 from targets.registry import load_target
 from tests.random_graphs import random_graph
-from tests.support import feeds_for, graph, handover_for, outputs_of
+from tests.support import graph, handover_for
 from tests.targets.qnn.edges import htp_edges, weights
+from tests.targets.qnn.emulator import NEEDS_THE_COMPILER, built, gap_db
 
-pytestmark = [
-    pytest.mark.vendor,
-    pytest.mark.skipif(importlib.util.find_spec("onnxruntime_qnn") is None, reason="needs onnxruntime-qnn"),
-]
+pytestmark = NEEDS_THE_COMPILER
 BESIDE_A_RELU = "other = Conv(x, w)  high = Relu(other)  y = Concat<axis=2>(high, low)"
 
 
@@ -29,24 +22,6 @@ def network(activation="Tanh"):
         }}""",
         w=0.3 * weights(4, 3, 3, 3),
     )
-
-
-def built(handover, folder, tamper=None):
-    write(handover, folder)
-    if tamper:
-        model = ir.load(folder / "model.onnx")
-        tamper(model.graph)
-        ir.save(model, folder / "model.onnx")
-    return toolchain.build(handover, folder, folder / "scratch")
-
-
-def gap_db(model, handover, build):
-    """How much further the emulator is from fp32 than the simulation, up to where its own tables set the error."""
-    feeds = feeds_for(model, 6, seed=1)
-    results = toolchain.run(handover, build, feeds)
-    emulated = np.concatenate([np.ravel(output) for result in results for output in result.values()])
-    exact = outputs_of(model, feeds)
-    return min(sqnr_db(exact, outputs_of(handover.quantized, feeds)), 50) - sqnr_db(exact, emulated)
 
 
 @pytest.mark.parametrize(
