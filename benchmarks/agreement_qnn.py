@@ -82,11 +82,9 @@ def without_limits(target, op):
     return target.model_copy(update={"ops": target.ops | {op: row}, "limits": (), "lowerings": Lowerings()})
 
 
-def compiler_verdict(model, target, precision):
-    """ "npu", or what went wrong; and the details."""
-    feeds = qnn_cases.feeds(model, SAMPLES)
-    handover = handover_for(model, target, precision, feeds)
-    bf16 = float_type(handover) == "bf16"
+def emulate(handover, feeds):
+    """The verdict "npu" and the emulator's outputs, or else what went wrong and the details."""
+    target, bf16 = handover.target, float_type(handover) == "bf16"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write(handover, folder)
@@ -96,9 +94,19 @@ def compiler_verdict(model, target, precision):
             if build.departures:
                 return "departs", build.departures[0]
             session = worker.load_compiled(target.soc, bf16, folder)
-            emulated = np.concatenate([np.ravel(output) for feed in feeds for output in session.run(None, feed)])
+            return "npu", [session.run(None, feed) for feed in feeds]
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             return "refused", str(error)[-160:]
+
+
+def compiler_verdict(model, target, precision):
+    """ "npu", or what went wrong; and the details."""
+    feeds = qnn_cases.feeds(model, SAMPLES)
+    handover = handover_for(model, target, precision, feeds)
+    verdict, found = emulate(handover, feeds)
+    if verdict != "npu":
+        return verdict, found
+    emulated = np.concatenate([np.ravel(output) for outputs in found for output in outputs])
     expected, simulated = (outputs_of(each, feeds).astype(float) for each in (model, handover.quantized))
     ours, theirs = sqnr_db(expected, simulated), sqnr_db(expected, emulated.astype(float))
     right = theirs >= min(WRONG_BELOW_DB, ours - WRONG_MARGIN_DB)
@@ -125,7 +133,7 @@ def _serve(function, connection):
         connection.send(function(*connection.recv()))
 
 
-def in_turn(function, jobs):
+def in_turn(function, jobs, most_cpu_seconds=MOST_CPU_SECONDS):
     """Results from one process, which is replaced each time that the compiler aborts it or hangs in it."""
     process = None
     for job in jobs:
@@ -136,15 +144,15 @@ def in_turn(function, jobs):
             far_end.close()
         connection.send(job)
         try:
-            yield _result(connection, psutil.Process(process.pid))
+            yield _result(connection, psutil.Process(process.pid), most_cpu_seconds)
         except (EOFError, TimeoutError, psutil.Error) as error:
             process.kill()
             process = None
             yield "hung" if isinstance(error, TimeoutError) else "crashed", ""
 
 
-def _result(connection, process):
-    deadline = process.cpu_times().user + MOST_CPU_SECONDS
+def _result(connection, process, most_cpu_seconds):
+    deadline = process.cpu_times().user + most_cpu_seconds
     while not connection.poll(0.5):
         if process.cpu_times().user > deadline:
             raise TimeoutError
