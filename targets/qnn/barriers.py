@@ -1,7 +1,8 @@
 """A node that changes nothing, wherever the HTP compiler would otherwise merge two steps and get the result wrong.
 
-In fixed point it is a Mul by one, and in float the Max of a tensor and itself: the compiler keeps these, and drops an
-Add of zero or a float Mul. The checks are on the Q/DQ graph, so they hold whatever chose a node's type or range.
+It is a Mul by one, which the compiler keeps; an Add of zero would be dropped. A float Mul is folded into the layer
+before it, so there it is the Max of a tensor and itself. The checks are on the Q/DQ graph, so they hold whatever
+chose a node's type or range.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,8 +11,20 @@ import numpy as np
 import onnx_ir as ir
 
 from targets.base.encoding import Array
-from targets.base.graph import LINEAR_OPS, Names, array_of, input_at, is_constant, name_of, operand, shape_of
+from targets.base.graph import (
+    LINEAR_OPS,
+    Names,
+    add_constant,
+    array_of,
+    input_at,
+    is_constant,
+    is_float,
+    name_of,
+    operand,
+    shape_of,
+)
 from targets.base.rewrite import LAYOUT_OPS
+from targets.measures import rank
 
 Port = tuple[ir.Node, int]
 
@@ -22,14 +35,16 @@ _AVERAGES = frozenset({"AveragePool", "GlobalAveragePool", "ReduceMean"})
 _CURVES = frozenset({"Gelu", "Sigmoid", "Tanh"})
 _WIDE_TYPES = frozenset({ir.DataType.INT16, ir.DataType.UINT16})
 _CODE_OF_ONE = 64
+_LARGEST_MAX_RANK = 4
 
 
 def insert(graph: ir.Graph, *, has_fp16: bool) -> None:
     names = Names(graph)
-    finders = [_biased_after_conversions, _coarser_after_clips, _windows_after_shifts, _pads_after_pads, _wide_silus]
-    finders += [_curves_after_float_layers] * has_fp16
-    for node, index in dict.fromkeys(port for find in finders for port in find(graph)):
-        _put_in_front(graph, node, index, names)
+    finders = (_biased_after_conversions, _coarser_after_clips, _windows_after_shifts, _pads_after_pads, _wide_silus)
+    for port in dict.fromkeys(port for find in finders for port in find(graph)):
+        _Builder(graph, port, names).multiply_by_one()
+    for port in list(_curves_after_float_layers(graph)) if has_fp16 else ():
+        _Builder(graph, port, names).max_of_itself()
 
 
 def _biased_after_conversions(graph: ir.Graph) -> Iterator[Port]:
@@ -55,7 +70,7 @@ def _coarser_after_clips(graph: ir.Graph) -> Iterator[Port]:
 
 
 def _windows_after_shifts(graph: ir.Graph) -> Iterator[Port]:
-    """The compiler folds a crop or a padding into the convolution or average after it, often wrongly.
+    """The compiler folds a crop, a padding or a join of maps into the convolution or average after it, often wrongly.
 
     A Slice of channels is safe, unless the map was reshaped since the last convolution.
     """
@@ -66,7 +81,7 @@ def _windows_after_shifts(graph: ir.Graph) -> Iterator[Port]:
 
     def shifts(node: ir.Node) -> bool:
         if node.op_type not in ("Pad", "Slice", "Split") and not _pads_by_concat(node):
-            return False
+            return node.op_type == "Concat" and _changes_map_size(node)
         return any(value in reshaped for value in node.inputs) or _changes_map_size(node)
 
     shifted = _moved_from(graph, shifts)
@@ -84,7 +99,7 @@ def _pads_after_pads(graph: ir.Graph) -> Iterator[Port]:
 
 def _pads_by_concat(node: ir.Node) -> bool:
     stored = (value if (decoding := _decoding(value)) is None else operand(decoding) for value in node.inputs)
-    return node.op_type == "Concat" and any(map(is_constant, stored))
+    return node.op_type == "Concat" and is_float(node.outputs[0]) and any(map(is_constant, stored))
 
 
 def _changes_map_size(node: ir.Node) -> bool:
@@ -109,7 +124,7 @@ def _curves_after_float_layers(graph: ir.Graph) -> Iterator[Port]:
         source = operand(node).producer()
         while source is not None and source.op_type in LAYOUT_OPS:
             source = operand(source).producer()
-        if source is not None and source.op_type in LINEAR_OPS:
+        if source is not None and source.op_type in LINEAR_OPS and rank(node) <= _LARGEST_MAX_RANK:
             yield node, 0
 
 
@@ -137,30 +152,44 @@ def _scale(node: ir.Node) -> float:
     return float(array_of(node.inputs[1]).item())
 
 
-def _put_in_front(graph: ir.Graph, reader: ir.Node, index: int, names: Names) -> None:
-    def constant(hint: str, array: Array) -> ir.Value:
-        tensor = ir.Tensor(array, name=names.fresh(f"{name_of(reader)}_{hint}"))
-        value = ir.val(tensor.name, tensor.dtype, tensor.shape, const_value=tensor)
-        graph.register_initializer(value)
-        return value
+class _Builder:
+    """Adds nodes in front of one input of a reader."""
 
-    def node(op_type: str, *inputs: ir.Value, dtype: ir.DataType | None = ir.DataType.FLOAT) -> ir.Value:
-        output = ir.val(names.fresh(f"{name_of(reader)}_input_{op_type}"), dtype, inputs[0].shape)
-        graph.insert_before(reader, ir.node(op_type, inputs, outputs=[output], name=names.fresh(f"{output.name}_op")))
+    def __init__(self, graph: ir.Graph, port: Port, names: Names) -> None:
+        self.graph, self.names, (self.reader, self.index) = graph, names, port
+        self.data = operand(*port)
+
+    def max_of_itself(self) -> None:
+        self.reader.replace_input_with(self.index, self._node("Max", self.data, self.data))
+
+    def multiply_by_one(self) -> None:
+        decoding = _decoding(self.data)
+        product = self._in_float() if decoding is None else self._in_fixed_point(decoding)
+        self.reader.replace_input_with(self.index, product)
+
+    def _in_float(self) -> ir.Value:
+        """ONNX Runtime would remove a float Mul by one."""
+        minus_one = self._constant("minus_one", np.array([-1], np.float32))
+        return self._node("Mul", self._node("Mul", self.data, minus_one), minus_one)
+
+    def _in_fixed_point(self, decoding: ir.Node) -> ir.Value:
+        scale, zero_point = operand(decoding, 1), operand(decoding, 2)
+        stored = array_of(zero_point).dtype
+        one = self._node(
+            "DequantizeLinear",
+            self._constant("one", np.array([_CODE_OF_ONE], stored)),
+            self._constant("one_scale", np.array(1 / _CODE_OF_ONE, np.float32)),
+            self._constant("one_zero_point", np.array(0, stored)),
+        )
+        product = self._node("Mul", self.data, one)
+        codes = self._node("QuantizeLinear", product, scale, zero_point, dtype=zero_point.dtype)
+        return self._node("DequantizeLinear", codes, scale, zero_point)
+
+    def _constant(self, hint: str, array: Array) -> ir.Value:
+        return add_constant(self.graph, self.names.fresh(f"{name_of(self.reader)}_{hint}"), array)
+
+    def _node(self, op_type: str, *inputs: ir.Value, dtype: ir.DataType | None = ir.DataType.FLOAT) -> ir.Value:
+        output = ir.val(self.names.fresh(f"{name_of(self.reader)}_input_{op_type}"), dtype, inputs[0].shape)
+        node = ir.node(op_type, inputs, outputs=[output], name=self.names.fresh(f"{output.name}_op"))
+        self.graph.insert_before(self.reader, node)
         return output
-
-    data = operand(reader, index)
-    decoding = _decoding(data)
-    if decoding is None:
-        reader.replace_input_with(index, node("Max", data, data))
-        return
-    scale, zero_point = operand(decoding, 1), operand(decoding, 2)
-    stored = array_of(zero_point).dtype
-    one = node(
-        "DequantizeLinear",
-        constant("one", np.array([_CODE_OF_ONE], stored)),
-        constant("one_scale", np.array(1 / _CODE_OF_ONE, np.float32)),
-        constant("one_zero_point", np.array(0, stored)),
-    )
-    codes = node("QuantizeLinear", node("Mul", data, one), scale, zero_point, dtype=zero_point.dtype)
-    reader.replace_input_with(index, node("DequantizeLinear", codes, scale, zero_point))

@@ -1,8 +1,9 @@
-"""Constants of 16-bit layers, respelt so that the HTP's kernels give the validated result.
+"""Constants of layers, respelt so that the HTP's kernels give the validated result.
 
-The matrix unit drops the low bits of a layer's sum, of its bias and of its input's zero-point term, each apart. That
-shifts every channel by about one input step, and a depthwise network can amplify the shifts to more than all its
-rounding error. They are known in advance, so the bias takes them back.
+At 16 bits the matrix unit drops the low bits of a layer's sum, of its bias and of its input's zero-point term, each
+apart. That shifts every channel by about one input step, and a depthwise network can amplify the shifts to more than
+all its rounding error. Before v73, multipliers have only the digits of fp16, which shifts 8-bit layers too. The shifts
+are known in advance, so the bias takes them back.
 """
 
 from collections.abc import Iterator
@@ -13,14 +14,17 @@ import onnx_ir as ir
 
 from targets import measures
 from targets.base.encoding import Array, Encoding
-from targets.base.graph import array_of, name_of, operand, set_constant, weight_axis
+from targets.base.graph import array_of, input_at, is_constant, operand, set_constant, weight_axis
 from targets.base.types import BITS, code_range
+from targets.plan import Plan
 from targets.vendor import Handover
 
 # A depthwise Conv with stride 2 and one of these kernels runs on the vector unit, which keeps every bit.
 _VECTOR_KERNELS = ((3, 3), (5, 5), (6, 6), (7, 7))
 _LEAST_VECTOR_MULTIPLIER = 2.0**-16
 _FP16_DIGITS = 11
+# In output steps: before v73, an 8-bit result is on average this much under the nearest code.
+_NARROW_ROUNDING_LOSS = 0.044
 # From the middle of a step, in steps. The compiler's own rounding must not carry a bias into the next one.
 _SAFE_REACH = 0.45
 
@@ -56,17 +60,22 @@ class _Layer:
 
 
 def respell(handover: Handover, quantized: ir.Graph, real: ir.Graph) -> None:
-    for layer in _wide_layers(handover, quantized, real):
-        if not _runs_on_vector_unit(layer):
-            layer.store(2, _corrected_bias(layer, fp16_multipliers=handover.target.chip["fp16_multipliers"]))
-        elif _is_padded_wrongly(layer):
-            _grow_kernel(layer)
+    fp16_multipliers = handover.target.chip["fp16_multipliers"]
+    for layer in _layers(handover.plan, quantized, real):
+        is_wide = BITS[layer.data.type] > 8
+        if _runs_on_vector_unit(layer):
+            if is_wide and _is_padded_wrongly(layer):
+                _grow_kernel(layer)
+        elif is_wide:
+            layer.store(2, _wide_bias(layer, fp16_multipliers=fp16_multipliers))
+        elif fp16_multipliers:
+            layer.store(2, _narrow_bias(layer))
 
 
-def _wide_layers(handover: Handover, quantized: ir.Graph, real: ir.Graph) -> Iterator[_Layer]:
-    plan, twins = handover.plan, {node.name: node for node in quantized}
+def _layers(plan: Plan, quantized: ir.Graph, real: ir.Graph) -> Iterator[_Layer]:
+    twins = {node.name: node for node in quantized}
     for node in real:
-        if plan.nodes[name_of(node)].type in ("int16", "uint16") and weight_axis(node) is not None and node.inputs[2:]:
+        if weight_axis(node) is not None and is_constant(input_at(node, 2)):
             data, weights, bias = (plan.read_as(node, index) for index in range(3))
             result = plan.rounded_as(node.outputs[0])
             if data and weights and result and bias and bias.type == "int32":
@@ -101,7 +110,14 @@ def _grow_kernel(layer: _Layer) -> None:
         node.attributes["pads"] = ir.AttrInt64s("pads", [top, left, bottom + 1, right + 1])
 
 
-def _corrected_bias(layer: _Layer, *, fp16_multipliers: bool) -> Array:
+def _narrow_bias(layer: _Layer) -> Array:
+    """The output's zero point joins the sum by the exact multiplier, and leaves it by the rounded one."""
+    zero_point, multipliers = _unsigned_zero_point(layer.result), layer.multipliers
+    shift = (zero_point + _NARROW_ROUNDING_LOSS) / _in_fp16_digits(multipliers) - zero_point / multipliers
+    return np.rint(layer.codes(2) + shift).astype(np.int32)
+
+
+def _wide_bias(layer: _Layer, *, fp16_multipliers: bool) -> Array:
     """The codes nearest to the validated ones with which each channel's mean comes out most nearly right."""
     step = 2.0 ** max(BITS[layer.weights.type], 8)
     bias = layer.codes(2).astype(np.float64)

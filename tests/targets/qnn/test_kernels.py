@@ -45,6 +45,16 @@ def test_a_16_bit_layer_shifts_no_channel_by_more_than_half_a_step_of_its_sum(
     assert np.abs(errors.reshape(2, 64, -1).mean((0, 2)) / step).max() < (0.6 if stride == 1 else 0.25)
 
 
+@pytest.mark.parametrize("target", ["qnn-htp-v68", "qnn-htp-v73"])
+def test_an_8_bit_layer_shifts_no_channel(tmp_path, target):
+    model = op("Conv", (1, 8, 64, 64), weights(16, 8, 3, 3), weights(16))
+    feeds = feeds_for(model, 2)
+    handover = handover_for(model, target, "int8", feeds)
+    errors = emulated(handover, built(handover, tmp_path), feeds) - outputs_of(handover.quantized, feeds)
+    step = handover.plan.rounded_as(handover.tuned.graph.outputs[0]).scale
+    assert np.sqrt(np.mean(errors.reshape(2, 16, -1).mean((0, 2)) ** 2)) < 0.02 * step
+
+
 @pytest.mark.parametrize("precision", ["int8", "uint16"])
 def test_a_channel_with_next_to_no_weights_does_not_saturate_on_v68(tmp_path, precision):
     quiet = weights(4, 4, 3, 3) * np.float32([1, 1e-5, 1e-7, 1e-9]).reshape(4, 1, 1, 1)
@@ -101,6 +111,7 @@ def test_a_uint8_softmax_with_a_fine_scale(tmp_path, length, spread):
         ("uint16", "unread, y = Split<axis=1, num_outputs=2>(x)"),
         ("int8", f"{SHUFFLE}  y = Pad(map, ends)"),
         ("fp16", "map = Conv<strides=[1,2]>(x, w)  cut = Slice(map, two, far, last)  y = Conv<pads=[1,1,1,1]>(cut, w)"),
+        ("bf16", "map = Conv(x, w)  padded = Pad(map, uneven)  y = GlobalAveragePool(padded)"),
         ("fp16", "map = Conv(x, w)  padded = Pad(map, uneven)  y = GlobalAveragePool(padded)"),
     ],
 )
@@ -116,9 +127,9 @@ def test_crops_and_paddings(tmp_path, precision, body):
         last=[3],
         far=[99],
     )
-    assert_follows(tmp_path, model, "qnn-htp", precision)
+    assert_follows(tmp_path, model, load_target("qnn-htp-v81", 88) if precision == "bf16" else "qnn-htp", precision)
 
 
-@pytest.mark.parametrize("seed", [1001, 1155], ids=["an average of a cropped padding", "two paddings by Concat"])
-def test_random_graphs_with_paddings_that_the_compiler_would_merge(tmp_path, seed):
+@pytest.mark.parametrize("seed", [1001, 1155, 2119], ids=["an average of a crop", "two paddings", "a Conv of two maps"])
+def test_random_graphs_with_steps_that_the_compiler_would_merge(tmp_path, seed):
     assert_follows(tmp_path, random_graph(seed), "qnn-htp", "int8")
