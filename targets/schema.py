@@ -85,6 +85,8 @@ class Op(Strict):
     smallest_scale: dict[NumberType, float] = Field(default_factory=dict)
     # The chip rounds the output's scale down to a multiple of this.
     scale_step: dict[NumberType, float] = Field(default_factory=dict)
+    # The types in which the chip rounds the bias to whole steps of the output.
+    bias_in_steps: tuple[NumberType, ...] = ()
     # The result leaves the NPU unrounded when only the CPU or the caller reads it.
     float_output: bool = False
     float_output_types: tuple[NumberType, ...] | None = None

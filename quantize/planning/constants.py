@@ -12,6 +12,7 @@ from targets.base.graph import Names, array_of, attribute, input_at, is_float, n
 from targets.base.graph import weight_axis as axis_of_weights
 from targets.base.rewrite import remove_unused
 from targets.base.types import code_range
+from targets.limits import entry
 from targets.plan import Plan
 from targets.schema import Target
 
@@ -66,6 +67,14 @@ def leave_room_for_bias(weights: Weights, encoding: Encoding, input_scale: float
     largest = np.abs(array_of(weights.bias)).reshape(-1, encoding.scale.size).max(0).reshape(encoding.scale.shape)
     needed = np.maximum(largest.astype(np.float64) / (input_scale * _LARGEST_BIAS_CODE), SMALLEST_SCALE)
     return replace(encoding, scale=np.asarray(np.maximum(encoding.scale, needed), np.float32))
+
+
+def bias_in_steps(target: Target, plan: Plan, weights: Weights) -> Array | None:
+    """The bias in whole steps of the output, if that is how the chip adds it."""
+    op, result = entry(target, weights.node), plan.rounded_as(weights.node.outputs[0])
+    if weights.bias is None or op is None or result is None or result.type not in op.bias_in_steps:
+        return None
+    return np.asarray(np.rint(array_of(weights.bias) / result.scale) * result.scale, np.float32)
 
 
 def step_bounds(weights: Weights, encoding: Encoding) -> tuple[Array, Array]:

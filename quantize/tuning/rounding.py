@@ -7,7 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from calibrate.statistics import Statistics
-from quantize.planning.constants import input_scale, reach_largest_code, weight_encoding
+from quantize.planning.constants import bias_in_steps, input_scale, reach_largest_code, weight_encoding
 from quantize.planning.layout import Weights
 from quantize.rewrites.trained import trained_encoding
 from targets.base.encoding import Array, Encoding
@@ -35,6 +35,8 @@ def round_to_nearest(target: Target, plan: Plan, weights: Weights, statistics: M
     trained = kept_encoding(target, weights)
     encoding = trained or best_encoding(weights, data, input_scale(plan, weights))
     rounded = reach_largest_code(data, encoding) if target.derives_weight_scales else None
+    if (held := bias_in_steps(target, plan, weights)) is not None:
+        return Fit(encoding, rounded, held)
     source = statistics.get(name_of(node.inputs[0]))
     if weights.bias is None or source is None or trained is not None:
         return Fit(encoding, rounded)

@@ -108,6 +108,7 @@ ops:
     drop: [uint8, uint16]
     note: The QNN provider folds the statistics itself, and for some of them the result is garbage.
   LayerNormalization:
+    bias_in_steps: [uint8]
     limits:
       - {of: on_last_axis, one_of: [true]}
       - {of: output_count, max: 1}

@@ -45,14 +45,20 @@ def test_a_16_bit_layer_shifts_no_channel_by_more_than_half_a_step_of_its_sum(
     assert np.abs(errors.reshape(2, 64, -1).mean((0, 2)) / step).max() < (0.6 if stride == 1 else 0.25)
 
 
-@pytest.mark.parametrize("target", ["qnn-htp-v68", "qnn-htp-v73"])
-def test_an_8_bit_layer_shifts_no_channel(tmp_path, target):
-    model = op("Conv", (1, 8, 64, 64), weights(16, 8, 3, 3), weights(16))
+@pytest.mark.parametrize(
+    ("target", "model", "channels"),
+    [
+        ("qnn-htp-v68", op("Conv", (1, 8, 64, 64), weights(16, 8, 3, 3), weights(16)), (2, 16, -1)),
+        ("qnn-htp-v73", op("Conv", (1, 8, 64, 64), weights(16, 8, 3, 3), weights(16)), (2, 16, -1)),
+        ("qnn-htp-v73", op("LayerNormalization", (1, 2000, 16), 1 + weights(16) / 5, weights(16)), (-1, 16, 1)),
+    ],
+)
+def test_an_8_bit_layer_shifts_no_channel(tmp_path, target, model, channels):
     feeds = feeds_for(model, 2)
     handover = handover_for(model, target, "int8", feeds)
     errors = emulated(handover, built(handover, tmp_path), feeds) - outputs_of(handover.quantized, feeds)
     step = handover.plan.rounded_as(handover.tuned.graph.outputs[0]).scale
-    assert np.sqrt(np.mean(errors.reshape(2, 16, -1).mean((0, 2)) ** 2)) < 0.02 * step
+    assert np.sqrt(np.mean(errors.reshape(channels).mean((0, 2)) ** 2)) < 0.02 * step
 
 
 @pytest.mark.parametrize("precision", ["int8", "uint16"])
