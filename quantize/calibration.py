@@ -97,12 +97,15 @@ class Calibration:
 
     @functools.cached_property
     def judge(self) -> Judge:
-        return Judge(self.body.model, self.objective, self.probing(self.held_back, _MOST_HELD_BACK))
+        return self._judge_on(self.held_back)
 
     @functools.cached_property
     def judge_of_untuned(self) -> Judge:
         """Where no weights are tuned, no samples need holding back, and more of them give a steadier figure."""
-        return Judge(self.body.model, self.objective, self.probing(self.tuning, _MOST_HELD_BACK))
+        return self._judge_on(self.tuning)
+
+    def _judge_on(self, samples: Samples) -> Judge:
+        return Judge(self.body.model, self.objective, self.probing(samples, _MOST_HELD_BACK), len(samples))
 
     def observe_all(self) -> None:
         """Measure now what every target will need."""

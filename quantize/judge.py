@@ -43,8 +43,9 @@ class Verdict:
 
 
 class Judge:
-    def __init__(self, reference: ir.Model, objective: Objective, samples: Sequence[Feed]) -> None:
-        self.objective = objective
+    def __init__(self, reference: ir.Model, objective: Objective, samples: Sequence[Feed], originals: int) -> None:
+        """`samples` are made from `originals` of the user's samples."""
+        self.objective, self._originals = objective, originals
         self._samples = list(samples)
         self._expected = list(run_samples(Session(reference, optimized=True), self._samples))
 
@@ -58,13 +59,13 @@ class Judge:
         kinds = sorted(
             (self.objective.kinds[name] for name in self.objective.powers), key=lambda kind: not kind.is_scores
         )
-        return _allowed(budget, kinds[0], len(self._samples))[not kinds[0].is_scores] if kinds else None
+        return _allowed(budget, kinds[0], self._originals)[not kinds[0].is_scores] if kinds else None
 
     def _excess(self, name: str, actual: Sequence[Feed], budget: Budget) -> float:
         kind = self.objective.kinds[name]
         pairs = [(want[name], got[name]) for want, got in zip(self._expected, actual)]
         pairs = [(want, got) for want, got in pairs if want.shape == got.shape and want.size]
-        most_kl, most_noise = _allowed(budget, kind, len(self._samples))
+        most_kl, most_noise = _allowed(budget, kind, self._originals)
         excesses = [0.0]
         if most_kl is not None and pairs:
             kl = np.mean([kl_divergence(kind.logits(want), kind.logits(got)).mean() for want, got in pairs])
