@@ -16,7 +16,7 @@ from calibrate.samples.splice import spliced
 from calibrate.statistics import Statistics
 from quantize.judge import Judge
 from quantize.objective import Objective
-from quantize.rewrites.conditioning.masks import size_masks, softmax_floors
+from quantize.rewrites.conditioning.masks import size_masks, softmax_floors, with_sized_masks
 from quantize.rewrites.heads import split_mixed_outputs
 from targets.base.graph import activations, name_of
 from targets.base.progress import Progress, silent
@@ -44,7 +44,7 @@ class Calibration:
         task: str | Mapping[str, str] | None = None,
     ) -> None:
         self.model = model
-        self.samples = samples
+        self.samples = samples = with_sized_masks(model, samples)
         self.progress = progress
         self._task = task
         self._statistics: dict[str, Statistics] = {}

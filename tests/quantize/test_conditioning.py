@@ -67,3 +67,16 @@ def test_a_stream_that_cannot_be_scaled_is_not_searched_again_from_each_layer(mo
         x = sketch.op("Add", x, sketch.op("Conv", x, sketch.normal(4, 4, 1, 1)))
     assert not list(equalize.scalable_regions(sketch.model().graph))
     assert len(visits) < 5 * len(sketch.graph)
+
+
+@pytest.mark.parametrize("value", [np.finfo(np.float32).min, -1e9, -1e4])
+@pytest.mark.parametrize(("precision", "least_db"), [("int8", 30), ("uint16", 70)])
+def test_a_mask_that_is_an_input_masks_at_any_depth(value, precision, least_db):
+    model = graph("(float[1,8,8] x, float[1,1,8] mask) => (float[1,8,8] y) { a = Add(x, mask) y = Softmax(a) }")
+
+    def padded(feeds):
+        masks = (np.where(np.arange(8) < 2 + at % 7, 0, value).astype(np.float32) for at in range(len(feeds)))
+        return [feed | {"mask": mask[None, None]} for feed, mask in zip(feeds, masks)]
+
+    result = quantized(model, "qnn-htp", precision, padded(feeds_for(model, 64)))
+    assert sqnr_between(model, result.model, padded(feeds_for(model, seed=1))) > least_db

@@ -1,12 +1,15 @@
 """Attention masks. Models spell "never" as minus infinity or thereabouts, which no integer range can hold."""
 
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import onnx_ir as ir
 
 from calibrate.observe import observe
+from calibrate.samples.dataset import Samples
 from quantize.rewrites.match import rank_of
 from targets import measures
 from targets.base.graph import (
@@ -60,23 +63,55 @@ def _is_logits(value: ir.Value) -> bool:
     return value.is_graph_input() or (node is not None and node.op_type in LINEAR_OPS)
 
 
-def size_masks(model: ir.Model, samples: Sequence[Feed]) -> list[Applied]:
-    """Make each mask just deep enough, by the logits that it meets."""
+def _depths(model: ir.Model, samples: Sequence[Feed], is_mask: Callable[[ir.Value], bool]) -> dict[ir.Value, float]:
+    """How deep each mask has to be, by the logits that it meets."""
     cones = {node: list(_cone(node)) for node in model.graph if node.op_type == "Softmax"}
-    cones = {node: cone for node, cone in cones.items() if any(map(_is_mask, cone))}
-    statistics = observe(
-        model, {name_of(v) for cone in cones.values() for v in cone if _is_logits(v)}, samples[:_SAMPLES]
-    )
+    masks = {node: list(filter(is_mask, cone)) for node, cone in cones.items()}
+    logits = {
+        node: [name_of(value) for value in cone if _is_logits(value) and value not in masks[node]]
+        for node, cone in cones.items()
+        if masks[node]
+    }
+    statistics = observe(model, {name for names in logits.values() for name in names}, samples[:_SAMPLES])
     depths: dict[ir.Value, float] = {}
-    for node, cone in cones.items():
-        spread = sum(np.ptp(statistics[name_of(value)].seen) for value in cone if _is_logits(value))
+    for node, names in logits.items():
+        spread = sum(np.ptp(statistics[name].seen) for name in names)
         depth = 1.5 * spread + math.log(shape_of(node.inputs[0])[measures.axis(node) or 0]) + _FLOAT_MARGIN
-        depths |= {value: max(depth, depths.get(value, 0)) for value in cone if _is_mask(value)}
+        depths |= {value: max(depth, depths.get(value, 0)) for value in masks[node]}
+    return depths
+
+
+def with_sized_masks(model: ir.Model, samples: Samples) -> Samples:
+    """The samples, with the masks that are inputs of the model just deep enough.
+
+    Ranges then end at that depth, and on the chip the input's quantizer saturates to it.
+    """
+
+    @functools.cache
+    def is_mask(value: ir.Value) -> bool:
+        feeds = samples if value.is_graph_input() else ()
+        return any(feed[name_of(value)].min(initial=0) <= -_LARGEST_FINITE_MASK for feed in feeds)
+
+    depths = {name_of(value): depth for value, depth in _depths(model, samples, is_mask).items()}
+
+    def read(key: int) -> Feed:
+        feed = samples.read(key)
+        return {**feed, **{name: np.maximum(feed[name], np.float32(-depth)) for name, depth in depths.items()}}
+
+    return replace(samples, read=read) if depths else samples
+
+
+def size_masks(model: ir.Model, samples: Sequence[Feed]) -> list[Applied]:
+    """Make each constant mask just deep enough."""
+    depths = _depths(model, samples, _is_mask)
     for value, depth in depths.items():
         data = array_of(value)
         deep = (data <= -max(depth, _SMALLEST_MASK)) | (data >= _LARGEST_FINITE_MASK)
         set_constant(value, np.where(deep, np.sign(data) * depth, data).astype(np.float32))
-    return [Applied("size_attention_mask", name_of(node)) for node in cones]
+    softmaxes = (node for node in model.graph if node.op_type == "Softmax")
+    return [
+        Applied("size_attention_mask", name_of(node)) for node in softmaxes if not depths.keys().isdisjoint(_cone(node))
+    ]
 
 
 def softmax_floors(model: ir.Model, samples: Sequence[Feed]) -> dict[str, float]:
