@@ -163,7 +163,7 @@ def _proof_lines(proof: "Proof") -> Iterator[str]:
 def _steps(report: "Report") -> Iterator[str]:
     for step in report.diagnosis.steps[:_STEPS_SHOWN]:
         gain = "" if step.gain is None else f" (estimated to remove {step.gain:.0%} of the error)"
-        yield f"{step.title}{gain}:" + ("\n" if "\n" in step.snippet.strip() else " ") + step.snippet
+        yield f"{step.title}{gain}:" + ("\n" if "\n" in step.snippet.strip() else " ") + (step.snippet or step.why)
 
 
 def _files_line(files: Sequence[str], folder: Path) -> str:

@@ -83,10 +83,6 @@ def map_size(node: ir.Node) -> tuple[int, ...]:
     return shape_of(node.inputs[0])[2:]
 
 
-def map_area(node: ir.Node) -> int:
-    return math.prod(map_size(node))
-
-
 def kernel(node: ir.Node) -> tuple[int, ...]:
     if node.op_type in ("Conv", "ConvTranspose"):
         return shape_of(node.inputs[1])[2:]
