@@ -1,13 +1,15 @@
 """How often our verdict on a generated one-op graph is what hb_mapper does with our hand-over.
 
-    python -m benchmarks.agreement_bpu --count 100 --seed 1
+    python -m benchmarks.agreement_bpu --count 100 --seed 1 [--networks]
 
 A third of the graphs break a limit as drawn, so that they are rewritten, left to the CPU or refused. A graph agrees
 if it builds with every node where we said, in the types and scales that we gave, and computes what we simulated.
+With `--networks` the graphs are small random networks, taken in turn to each chip and precision.
 """
 
 import argparse
 import collections
+import itertools
 import sys
 import tempfile
 from pathlib import Path
@@ -17,18 +19,22 @@ import onnx
 import onnx_ir as ir
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
+from quantize.request import Budget
 from targets.base.errors import ToolchainError, UnsupportedError
 from targets.base.graph import size_of
 from targets.base.runtime import Session
 from targets.bpu.lookup import UNARY_OPS
 from targets.limits import refusal
 from targets.registry import load_target
-from tests.random_graphs import Sketch
+from tests.random_graphs import Sketch, random_graph
 from tests.support import feeds_for, handover_for
 from tests.targets.bpu.proof import prove
 from tests.targets.bpu.resident import resident_hb_mapper
 
 CHIPS = [("bpu-x3", "int8")] * 3 + [("bpu-ultra", "int8"), ("bpu-x5", "int8"), ("bpu-x5", "sfixed16")]
+EVERY_CHIP = [("bpu-x3", "int8")] * 2 + [*itertools.product(["bpu-ultra", "bpu-x5"], ["int8", "sfixed16", "auto"])]
+# Between what int8 and int16 give on these networks, so that `auto` mixes them.
+MIXING = Budget(min_sqnr=36)
 # Where an op is not defined on all numbers.
 DOMAINS = dict.fromkeys(["Log", "Sqrt", "Reciprocal", "Acosh", "Pow", "Div", "ReduceLogSum"], (1.0, 4.0))
 DOMAINS |= dict.fromkeys(["Acos", "Asin", "Atanh", "Tan"], (-0.9, 0.9))
@@ -121,7 +127,9 @@ def resize(s):
     coordinates = s.pick("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel")
     rounding = s.pick("floor", "round_prefer_floor")
     factors = [1.0, 1.0, *pair(s, 2.0, 2.0, 4.0, 3.0, 0.5, 1.5)]
-    settings = {"mode": mode, "coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
+    settings = {"mode": mode} | s.pick(
+        {}, *[{"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}] * 3
+    )
     s.op("Resize", s.input(image(s)), None, factors, **settings)
 
 
@@ -201,6 +209,12 @@ def draw(seed, index, families):
     raise RuntimeError("no valid graph was drawn")
 
 
+def draw_network(seed, index):
+    model = random_graph([seed, index])
+    name, precision = EVERY_CHIP[index % len(EVERY_CHIP)]
+    return model, load_target(name), precision, feeds_for(model, 16)
+
+
 def samples(model):
     feeds = feeds_for(model, 6)
     if bounds := DOMAINS.get(model.graph[0].op_type):
@@ -220,7 +234,7 @@ def with_a_layer_beside(model):
 def judge(model, target, precision, feeds):
     """Our verdict, and each way in which hb_mapper disagrees."""
     try:
-        handover = handover_for(model, target, precision, feeds)
+        handover = handover_for(model, target, precision, feeds, budget=MIXING)
     except UnsupportedError:
         return "refused", []
     places = {placement.place for placement in handover.plan.nodes.values()}
@@ -247,12 +261,15 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--family", action="append", choices=sorted({each.__name__ for each in FAMILIES}))
+    parser.add_argument("--networks", action="store_true", help="networks of six blocks instead of single ops")
     args = parser.parse_args()
     families = [each for each in FAMILIES if not args.family or each.__name__ in args.family]
     drawn, agreed = collections.Counter(), collections.Counter()
     with resident_hb_mapper():
         for index in range(args.count):
-            model, target, precision, feeds = draw(args.seed, index, families)
+            model, target, precision, feeds = (
+                draw_network(args.seed, index) if args.networks else draw(args.seed, index, families)
+            )
             verdict, faults = judge(model, target, precision, feeds)
             drawn[verdict] += 1
             agreed[verdict] += not faults
