@@ -77,8 +77,15 @@ def _float_model(handover: Handover) -> ir.Model:
     model = handover.tuned.clone()
     for name, value in model.graph.initializers.items():
         if encoding := handover.plan.tensors.get(name):
-            set_constant(value, encoding.round_trip(array_of(value)))
+            value.const_value = _rounded_when_read(value, encoding)
     return model
+
+
+def _rounded_when_read(value: ir.Value, encoding: Encoding) -> ir.LazyTensor:
+    """So that a large model's weights are never all in memory a second time."""
+    name, data = value.name, array_of(value)
+    shape = ir.Shape(data.shape)
+    return ir.LazyTensor(lambda: ir.Tensor(encoding.round_trip(data), name=name), ir.DataType.FLOAT, shape, name=name)
 
 
 def _activation_encodings(handover: Handover) -> dict[str, Encoding]:
