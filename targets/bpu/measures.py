@@ -120,6 +120,10 @@ def dilated(node: ir.Node) -> bool:
     return max(common.dilation(node), default=1) > 1
 
 
+def dilates_a_single_tap(node: ir.Node) -> bool:
+    return any(size == 1 < each for size, each in zip(common.kernel(node), common.dilation(node)))
+
+
 def kernel_covers_the_stride(node: ir.Node) -> bool:
     return all(size >= step for size, step in zip(common.kernel(node), common.stride(node)))
 

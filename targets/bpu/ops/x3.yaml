@@ -31,6 +31,8 @@ groups:
       - {of: stride, max: 1, when: [{of: dilated, one_of: [true]}], source: compiler,
          note: "The table allows a stride that divides the dilation, which can crash the compiler."}
       - {of: height_dilation_over_width_dilation, max: 1}
+      - {of: dilates_a_single_tap, one_of: [false], when: [{of: kernel_area, min: 2}], source: compiler,
+         note: "A 1x3 kernel that is dilated along both axes crashes the compiler."}
   - ops: [ConvTranspose]
     limits:
       - {of: kernel, min: 2, max: 14}

@@ -162,6 +162,7 @@ def x3_edges():
         edge(lambda each: conv(dilations=[each] * 2), 4, 3),
         edge(lambda stride: conv(dilations=[2, 2], strides=[stride] * 2), 1, 2),
         edge(lambda dilations: conv(dilations=dilations), [2, 4], [4, 2]),
+        edge(lambda dilations: conv(kernel=(1, 3), dilations=dilations), [1, 2], [2, 2]),
         edge(lambda size: deconv((size, size)), 14, 15),
         edge(lambda count: deconv(channels=count), 2048, 2049),
         edge(lambda width: deconv(pads=[width] * 4), 1, 2),
