@@ -23,6 +23,8 @@ _LARGE_WEIGHTS = 1 << 24
 _SMALLEST_LENT = 1 << 14
 _LENT_TYPES = {ir.DataType[name] for name in ("FLOAT", "FLOAT16", "INT8", "UINT8", "INT16", "UINT16")}
 _FATAL_ONLY = 4
+# It fuses away a Conv's result that is also an output of the graph.
+_FAULTY = frozenset({"ConvAddActivationFusion"})
 
 
 def core_count() -> int:
@@ -67,7 +69,7 @@ class Session:
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         source = model if isinstance(model, Path) else self._lend_weights(model, options)
-        self._session = ort.InferenceSession(source, options, ["CPUExecutionProvider"])
+        self._session = ort.InferenceSession(source, options, ["CPUExecutionProvider"], disabled_optimizers=_FAULTY)
         self.inputs: list[str] = [name_of(value) for value in self._session.get_inputs()]
         self.outputs: list[str] = [name_of(value) for value in self._session.get_outputs()]
 

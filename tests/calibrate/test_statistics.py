@@ -76,3 +76,12 @@ def test_what_an_activation_function_hides_is_clipped():
     low, high = cheapest([squared_error(found, lambda x: x * np.clip(x / 6 + 0.5, 0, 1))], 255, symmetric=False)
     assert -3.5 < low < -2.5
     assert high == pytest.approx(10, rel=0.02)
+
+
+def test_one_layer_of_a_sum_can_be_observed():
+    text = (
+        "(float[1,8,4,4] x) => (float[1,8,4,4] y) { a = Conv<group=2>(x, w) b = Conv<group=2>(x, v, c) y = Add(b, a) }"
+    )
+    model = graph(text, w=np.ones((8, 4, 1, 1)), v=np.full((8, 4, 1, 1), 2.0), c=np.zeros(8))
+    found = observe(model, ["b", "y"], [{"x": np.ones((1, 8, 4, 4), np.float32)}])
+    assert [found[name].seen[1] for name in "by"] == [8, 12]
