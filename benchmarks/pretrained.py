@@ -13,12 +13,18 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 
 from benchmarks.process import CONVERT, measure
+from calibrate.runner import run_samples
 from calibrate.samples.texts import text_source
+from convert.inputs import prepare
+from convert.output import QUANTIZED_FILE, REFERENCE_FILE
 from convert.result import Result
+from targets.base.runtime import Session
 from targets.qnn import departures, worker
 
 SOC = 43
@@ -32,6 +38,7 @@ MODELS = {
     "distilgpt2": ("distilbert/distilgpt2", "text", "1,32"),
     "whisper": ("openai/whisper-tiny", "speech", None),
 }
+CLASSIFIERS = ("vit", "distilbert")
 
 
 def samples_of(kind: str, part: str, data: Path, out: Path, count: int) -> Path:
@@ -58,7 +65,17 @@ def run(name: str, options: argparse.Namespace) -> None:
     print(f"  {report.placement.segments} segment(s), {report.mixed_precision.wide_multiplies:.0%} of multiplies wide")
     for output in report.validation.outputs:
         print(f"  {output.name}: {output.sqnr_db:.1f} dB;", "; ".join(map(str, output.scores)))
+    if name in CLASSIFIERS:
+        print(f"  {agreement_on_all(out, calib, evaluation, report.samples.preprocessing)}")
     print(f"  {compiled(out)}", flush=True)
+
+
+def agreement_on_all(out: Path, calib: Path, evaluation: Path, preprocessing: dict[str, Any]) -> str:
+    """One changed answer in 32 is already 3%, so a classifier is also scored on the whole evaluation set."""
+    samples = prepare(out / REFERENCE_FILE, calib, evaluation, preprocess=preprocessing).validation
+    sessions = Session(out / REFERENCE_FILE, optimized=True), Session(out / QUANTIZED_FILE)
+    fp32, ours = ([each["logits"].argmax() for each in run_samples(session, samples)] for session in sessions)
+    return f"top-1 agreement {np.mean(np.equal(fp32, ours)):.1%} on {len(samples)} samples"
 
 
 def compiled(out: Path) -> str:
