@@ -3,14 +3,13 @@
 python -m benchmarks.accuracy DATA WORK [--rows qnn-htp:int8 ...] [--effort normal] [--models resnet18 ...]
 """
 
-import argparse
 import csv
 from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.process import convert
 from benchmarks.score import score
-from benchmarks.workload import TRANSFORMERS, WORKLOADS, workload
+from benchmarks.workload import TRANSFORMERS, WORKLOADS, parser_with_folders, workload
 
 # The group of peers.csv that has the same number types.
 GROUPS = {"qnn-htp:int8": "u8", "bpu-x3:int8": "s8", "qnn-htp:uint16": "u16", "qnn-htp:auto": None}
@@ -47,9 +46,7 @@ def report(row: str, names: list[str], effort: str, data: Path, work: Path) -> N
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
-    parser.add_argument("work", type=Path, help="receives the workloads and the results")
+    parser = parser_with_folders(__doc__)
     parser.add_argument("--rows", nargs="+", choices=GROUPS, default=list(GROUPS))
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--models", nargs="+", default=list(WORKLOADS), help="workloads, or names of timm models")

@@ -3,12 +3,11 @@
 python -m benchmarks.commands DATA WORK [NAME ...]
 """
 
-import argparse
 import sys
 from pathlib import Path
 
 from benchmarks.process import CONVERT, measure
-from benchmarks.workload import workload
+from benchmarks.workload import parser_with_folders, workload
 
 # A small and a large model that played no part in tuning.
 MODELS = ("convnext_atto.d2_in1k", "swin_tiny_patch4_window7_224.ms_in1k")
@@ -43,9 +42,7 @@ def commands(folder: Path) -> dict[str, list[str | Path]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
-    parser.add_argument("work", type=Path, help="receives the workloads and the results")
+    parser = parser_with_folders(__doc__)
     parser.add_argument("names", nargs="*", default=MODELS, metavar="NAME", help="workloads, or names of timm models")
     args = parser.parse_args()
     floor = quickest([sys.executable, "-c", "import onnxruntime"])

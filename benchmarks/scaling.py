@@ -3,10 +3,9 @@
     python -m benchmarks.scaling DATA WORK [--only photographs detector nodes] [--efforts fast normal]
 
 `photographs` is a ResNet-18, and `detector` a YOLO-style network at 640x640 with random weights. Both read a folder of
-12-megapixel JPEG files, which are DATA's photographs enlarged and given grain.
+12-megapixel JPEG files, which are DATA's photographs enlarged and given grain. They take 2 GB in WORK.
 """
 
-import argparse
 import itertools
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +17,7 @@ from PIL import Image, ImageChops
 
 from benchmarks import architectures
 from benchmarks.process import CONVERT, measure
-from benchmarks.workload import workload
+from benchmarks.workload import parser_with_folders, workload
 from tests.random_graphs import Sketch
 
 SAMPLES = (50, 500)
@@ -78,9 +77,7 @@ CASES: dict[str, Callable[[Path, Path], list[Arguments]]] = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
-    parser.add_argument("work", type=Path, help="receives the inputs, 2 GB of them, and the results")
+    parser = parser_with_folders(__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--efforts", nargs="+", default=["fast", "normal"])
     args = parser.parse_args()

@@ -15,7 +15,7 @@ from statistics import geometric_mean
 import numpy as np
 
 from benchmarks.process import Cost, convert, measure
-from benchmarks.workload import TRANSFORMERS, WORKLOADS, workload
+from benchmarks.workload import TRANSFORMERS, WORKLOADS, parser_with_folders, workload
 
 PEERS = Path(__file__).with_name("peers.py")
 # One fp32 pass of ONNX Runtime over the same samples.
@@ -88,9 +88,7 @@ def results(costs: dict[str, dict[str, Cost]]) -> Iterator[tuple[str, float, flo
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
-    parser.add_argument("work", type=Path, help="receives the workloads and the results")
+    parser = parser_with_folders(__doc__)
     parser.add_argument("--aimet", help="the python of an environment that has aimet-onnx")
     parser.add_argument("--hb-mapper", help="the path of hb_mapper")
     parser.add_argument("--only", nargs="+", help="run just these contenders")

@@ -3,20 +3,16 @@
 python -m benchmarks.unseen DATA WORK NAME ... [--aimet PYTHON]
 """
 
-import argparse
 import sys
-from pathlib import Path
 
 from benchmarks.process import convert, measure
 from benchmarks.score import score
 from benchmarks.speed import PEERS
-from benchmarks.workload import workload
+from benchmarks.workload import parser_with_folders, workload
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
-    parser.add_argument("work", type=Path, help="receives the workloads and the results")
+    parser = parser_with_folders(__doc__)
     parser.add_argument("names", nargs="+")
     parser.add_argument("--aimet", help="the python of an environment that has aimet-onnx")
     args = parser.parse_args()

@@ -3,7 +3,6 @@
 python -m benchmarks.verify DATA WORK --rows qnn-htp:int8 qnn-htp-v81:bf16:88 ... [--models resnet18 ...]
 """
 
-import argparse
 import sys
 import tempfile
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import onnx_ir as ir
 
 import convert
-from benchmarks.workload import WORKLOADS, workload
+from benchmarks.workload import WORKLOADS, parser_with_folders, workload
 from convert.board.gaps import FLOOR_DB, OutputGap
 from convert.board.verify import MOST_SAMPLES, Proof
 
@@ -57,9 +56,7 @@ def verify_rows(folder: Path, rows: list[str], effort: str, samples: int) -> boo
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
-    parser.add_argument("work", type=Path, help="receives the workloads")
+    parser = parser_with_folders(__doc__)
     parser.add_argument("--rows", nargs="+", required=True, metavar="TARGET:PRECISION[:SOC]")
     parser.add_argument("--models", nargs="+", default=list(WORKLOADS), help="workloads, or names of timm models")
     parser.add_argument("--effort", default="normal")

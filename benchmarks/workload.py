@@ -4,6 +4,7 @@ The data folder holds `imagenet/calib` and `imagenet/eval`, each with images and
 `sst2/calib.tsv` and `sst2/eval.tsv` with lines of `text<TAB>label`.
 """
 
+import argparse
 import csv
 from pathlib import Path
 
@@ -25,6 +26,13 @@ TRANSFORMERS = ("deit_tiny", "distilbert")
 TOKENS = 48
 
 Samples = dict[str, np.ndarray]
+
+
+def parser_with_folders(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="see benchmarks/workload.py")
+    parser.add_argument("work", type=Path, help="receives the workloads and the results")
+    return parser
 
 
 def images(folder: Path) -> tuple[Samples, np.ndarray]:
