@@ -163,9 +163,9 @@ def padding_under_half_the_kernel(node: ir.Node) -> bool:
 
 
 def padding_fits_the_stride(node: ir.Node) -> bool:
-    """Below kernel / stride, or for an even stride up to it."""
+    """Below the whole part of kernel / stride, or for an even stride up to it."""
     sides = zip(common.padding(node), common.kernel(node) * 2, common.stride(node) * 2)
-    return all(pad * stride + stride % 2 <= size for pad, size, stride in sides)
+    return all(pad + stride % 2 <= size // stride for pad, size, stride in sides)
 
 
 def plain_layer(node: ir.Node) -> bool:

@@ -219,6 +219,7 @@ def bayes_edges(largest_filter, most_classes):
         Edge(deconv((1, 2), (1, 2)), deconv((1, 1), (1, 2))),
         edge(lambda count: deconv((8, 8), channels=count), 1023, 1024),
         edge(lambda width: deconv((6, 6), (3, 3), pads=[width] * 4), 1, 2),
+        edge(lambda size: deconv((size, size), (3, 3), pads=[1] * 4), 6, 5),
         edge(lambda extra: deconv(strides=(4, 4), output_padding=[extra] * 2), 1, 2),
         edge(lambda stride: deconv((14, 14), (stride, stride)), 14, 15),
         edge(lambda strides: deconv(strides=strides), (1, 2), (1, 1)),
