@@ -119,7 +119,7 @@ class Reader:
 
         with self.monkeypatch.context() as patch, pytest.raises(SystemExit, match="accepted"):
             patch.setattr(ArgumentParser, "parse_args", parse_and_stop)
-            runpy.run_module(module, run_name="__main__")
+            runpy.run_path(str(ROOT / f"{module.replace('.', '/')}.py"), run_name="__main__")
 
     def _check_closed(self, words):
         """The program cannot be had, so its command must be one that we print, for files that we wrote."""
