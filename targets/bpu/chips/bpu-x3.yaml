@@ -54,6 +54,7 @@ lowerings:
     - where_as_arithmetic
     - layernorm_as_parts
     - groupnorm_as_parts
+    - instancenorm_as_parts
     - pool_as_depthwise_conv
     - channel_affine_as_conv
     - conv_before_add

@@ -121,6 +121,6 @@ groups:
   - ops: [BatchNormalization, Constant, ConstantOfShape, Dropout, Shape, Size, Sum, Upsample]
     source: compiler
     note: Reaches the BPU by being folded away or rewritten as other ops.
-  - ops: [Div, LSTM, Where]
+  - ops: [Div, InstanceNormalization, LSTM, Where]
     source: compiler
     note: hb_mapper splits it into ops whose scales cannot be given. It reaches the BPU only where we split it first.

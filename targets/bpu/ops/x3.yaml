@@ -52,6 +52,8 @@ groups:
     limits: [{of: kernel, max: 64}, {of: stride, max: 185}]
   - ops: [Add, Mul, Concat]
     limits: [{of: rank, one_of: [2, 4]}, {of: channels, max: 2048}]
+  - ops: [Concat]
+    limits: [{of: axis, min: 1, when: [{of: constant_operands, min: 1}], source: compiler}]
   - ops: [Add]
     limits:
       - {of: broadcast, one_of: [none], source: compiler,

@@ -146,6 +146,10 @@ class TestInResidentToolchain:
         assert prove(handover_for(model, target, precision), tmp_path).faults() == []
 
     @pytest.mark.parametrize("norm", NORMS)
+    def test_norms_build_on_the_x3(self, norm, tmp_path):
+        assert prove(handover_for(between_layers(NORMS[norm]), "bpu-x3"), tmp_path).faults() == []
+
+    @pytest.mark.parametrize("norm", NORMS)
     def test_int16_norms_of_quiet_and_loud_rows(self, norm, tmp_path):
         model = alone(NORMS[norm])
         loudness = np.geomspace(0.05, 1, 8, dtype=np.float32).reshape(8, 1, 1)
