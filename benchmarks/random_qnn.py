@@ -31,7 +31,7 @@ SETTINGS = (
     *(("qnn-htp-v68", 30, precision, 8) for precision in ("int8", "uint16", "mixed")),
     *(("qnn-htp-v81", 88, precision, 8) for precision in ("uint16", "mixed", "bf16")),
 )
-WIDENED_OPS = ("Concat", "Conv", "MatMul", "MaxPool", "Mul", "Relu", "Resize", "Sigmoid", "Softmax", "Transpose")
+WIDENED_OPS = ("Concat", "Conv", "MatMul", "MaxPool", "Mul", "Relu", "Resize", "Sigmoid", "Softmax")
 WIDENED_SHARE = 0.4
 # So many values of the smallest output leave about 0.3 dB of sampling noise.
 VALUES, FEWEST_SAMPLES, MOST_SAMPLES = 640, 6, 64

@@ -40,7 +40,14 @@ _LARGEST_MAX_RANK = 4
 
 def insert(graph: ir.Graph, *, has_fp16: bool) -> None:
     names = Names(graph)
-    finders = (_biased_after_conversions, _coarser_after_clips, _windows_after_shifts, _pads_after_pads, _wide_silus)
+    finders = (
+        _biased_after_conversions,
+        _coarser_after_clips,
+        _offsets_after_upsampling,
+        _windows_after_shifts,
+        _pads_after_pads,
+        _wide_silus,
+    )
     for port in dict.fromkeys(port for find in finders for port in find(graph)):
         _Builder(graph, port, names).multiply_by_one()
     for port in list(_curves_after_float_layers(graph)) if has_fp16 else ():
@@ -69,6 +76,15 @@ def _coarser_after_clips(graph: ir.Graph) -> Iterator[Port]:
                 yield node, index
 
 
+def _offsets_after_upsampling(graph: ir.Graph) -> Iterator[Port]:
+    """In fixed point, the compiler gets the sum of a ConvTranspose's result and a constant wrong."""
+    upsampled = _moved_from(graph, lambda node: node.op_type == "ConvTranspose")
+    for node in graph:
+        if node.op_type == "Add" and _reads_constant(node):
+            ports = enumerate(node.inputs)
+            yield from ((node, index) for index, value in ports if value in upsampled and _decoding(value) is not None)
+
+
 def _windows_after_shifts(graph: ir.Graph) -> Iterator[Port]:
     """The compiler folds a crop, a padding or a join of maps into the convolution or average after it, often wrongly.
 
@@ -86,7 +102,7 @@ def _windows_after_shifts(graph: ir.Graph) -> Iterator[Port]:
 
     shifted = _moved_from(graph, shifts)
     for node in graph:
-        if node.op_type in _CONVOLUTIONS | _AVERAGES and operand(node) in shifted:
+        if node.op_type in _CONVOLUTIONS | _AVERAGES and operand(node) in shifted and is_float(operand(node)):
             yield node, 0
 
 
@@ -98,8 +114,12 @@ def _pads_after_pads(graph: ir.Graph) -> Iterator[Port]:
 
 
 def _pads_by_concat(node: ir.Node) -> bool:
+    return node.op_type == "Concat" and is_float(node.outputs[0]) and _reads_constant(node)
+
+
+def _reads_constant(node: ir.Node) -> bool:
     stored = (value if (decoding := _decoding(value)) is None else operand(decoding) for value in node.inputs)
-    return node.op_type == "Concat" and is_float(node.outputs[0]) and any(map(is_constant, stored))
+    return any(map(is_constant, stored))
 
 
 def _changes_map_size(node: ir.Node) -> bool:

@@ -22,7 +22,8 @@ rank_4:
   - {ops: [Gelu], types: [uint8, uint16, int16, bf16]}
   - {ops: [Cast, GridSample, HardSigmoid, Max, Min], types: [fp16, bf16]}
   - {ops: [Clip, Exp, LeakyRelu, PRelu, Relu], types: [bf16]}
-  - {ops: [Resize, Softmax, Transpose], types: [int16]}
+  # The provider may merge a Reshape with the change of layout beside it, into a Transpose of the same rank.
+  - {ops: [Reshape, Resize, Softmax, Transpose], types: [int16]}
 
 # The provider takes these nodes whatever the op, and its casts between int64 and int32 then crash the compiler.
 traps_of_every_op:

@@ -211,6 +211,7 @@ def _of_rank(name, rank):
         "LayerNormalization": (shape, weights(6)),
         "Not": (booleans,),
         "PRelu": (shape, [0.2]),
+        "Reshape": (shape, [*shape[:-2], 4, -1]),
         "Resize": (shape, None, [1.0, 1.0, *[2.0] * (rank - 2)]),
         "ScatterElements": (shape, first, first.shape),
         "TopK": (shape, [2]),

@@ -136,6 +136,23 @@ def test_crops_and_paddings(tmp_path, precision, body):
     assert_follows(tmp_path, model, load_target("qnn-htp-v81", 88) if precision == "bf16" else "qnn-htp", precision)
 
 
+def test_a_constant_offset_after_a_conv_transpose(tmp_path):
+    model = graph(
+        """(float[1,4,8,8] x) => (float[1,4,16,16] y, float[1,4,16,16] z) {
+            large = ConvTranspose<strides=[2,2]>(x, w, b)  y = Add(large, offsets)  z = Tanh(large)
+        }""",
+        w=weights(4, 4, 2, 2) / 2,
+        b=weights(4),
+        offsets=1 + 0.3 * weights(4, 1, 1),
+    )
+    assert_follows(tmp_path, model, "qnn-htp", "int8")
+
+
 @pytest.mark.parametrize("seed", [1001, 1155, 2119], ids=["an average of a crop", "two paddings", "a Conv of two maps"])
 def test_random_graphs_with_steps_that_the_compiler_would_merge(tmp_path, seed):
     assert_follows(tmp_path, random_graph(seed), "qnn-htp", "int8")
+
+
+def test_a_3d_pool_in_sfixed16_leaves_no_transpose_on_the_cpu(tmp_path):
+    model = op("MaxPool", (1, 2, 13, 6, 6), kernel_shape=[2, 3, 3], strides=[2, 2, 2])
+    assert_follows(tmp_path, model, "qnn-htp", "sfixed16")
