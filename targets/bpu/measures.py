@@ -280,6 +280,10 @@ def scales_give_whole_sizes(node: ir.Node) -> bool:
     )
 
 
+def changes_the_batch(node: ir.Node) -> bool:
+    return shape_of(node.inputs[0])[:1] != _result(node)[:1]
+
+
 def slice_step(node: ir.Node) -> tuple[int, ...] | None:
     steps = constant(input_at(node, 4))
     return None if steps is None else tuple(steps.tolist())

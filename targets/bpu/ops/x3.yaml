@@ -60,7 +60,7 @@ groups:
          message: "bpu-x3 adds only tensors of one shape: its other sums round their scales coarsely"}
   - ops: [Mul]
     limits:
-      - {of: broadcast, one_of: [none, channel, scalar]}
+      - {of: broadcast, one_of: [none, channel], source: compiler, note: "A computed scalar goes to the CPU."}
       - {of: broadcasts_the_batch, one_of: [false]}
   - ops: [Resize]
     limits:
@@ -77,7 +77,7 @@ groups:
     source: compiler
     note: The parts need not be equal.
   - ops: [Slice]
-    limits: [{of: rank, one_of: [4], source: compiler}]
+    limits: [{of: rank, one_of: [4], source: compiler}, {of: changes_the_batch, one_of: [false], source: compiler}]
 
   - ops: [Reshape, Transpose]
     types: [int8]

@@ -177,6 +177,8 @@ def x3_edges():
         *(edge(build, MAP, LINE) for build in pairs),
         *(edge(build, (1, 2048, 2, 2), (1, 2049, 2, 2)) for build in pairs),
         edge(lambda axis: one_op("Concat", MAP, ones(*MAP), axis=axis), 1, 0),
+        edge(lambda axis: one_op("Slice", (2, 8, 8, 8), [0], [1], [axis]), 1, 0),
+        edge(lambda other: one_op("Mul", MAP, other), (1, 8, 1, 1), (1,)),
         edge(lambda other: one_op("Add", MAP, other), ones(8, 1, 1), (1, 8, 1, 1)),
         edge(lambda other: one_op("Mul", MAP, other), (1, 8, 1, 1), (1, 1, 8, 8)),
         edge(lambda batch: one_op("Mul", (2, 8, 8, 8), (batch, 8, 1, 1)), 2, 1),
