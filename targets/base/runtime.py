@@ -44,11 +44,17 @@ def _make_room_for(model: ir.Model) -> None:
 def save_model(model: ir.Model, path: Path) -> None:
     """Write one file, or for a large model `path` and `path.data`."""
     _make_room_for(model)
-    if weight_bytes(model) > _LARGEST_SINGLE_FILE:
-        ir.save(model, path, format="protobuf", external_data=f"{path.name}.data")
-    else:
-        # The weights may lie in the user's external data files.
-        ir.save(ir.external_data.load_to_model(model.clone()), path, format="protobuf")
+    data_file = f"{path.name}.data" if weight_bytes(model) > _LARGEST_SINGLE_FILE else None
+    ir.save(_self_contained(model), path, format="protobuf", external_data=data_file)
+
+
+def _self_contained(model: ir.Model) -> ir.Model:
+    """A copy that names none of the user's data files. They stay mapped: other graphs have views of them."""
+    copy = model.clone()
+    for value in (each for graph in copy.graphs() for each in graph.initializers.values()):
+        if isinstance(tensor := value.const_value, ir.ExternalTensor):
+            value.const_value = ir.Tensor(tensor.numpy(), tensor.dtype, name=value.name)
+    return copy
 
 
 class Session:
@@ -76,7 +82,7 @@ class Session:
     def _lend_weights(self, model: ir.Model, options: ort.SessionOptions) -> bytes:
         """The model without its large weights, which ONNX Runtime reads from our memory instead of a protobuf."""
         _make_room_for(model)
-        stub = model.clone()
+        stub = _self_contained(model)
         self._lent = {}
         for name, value in stub.graph.initializers.items():
             tensor = value.const_value
@@ -85,8 +91,6 @@ class Session:
                 value.const_value = ir.ExternalTensor(
                     "lent", 0, tensor.nbytes, tensor.dtype, shape=ir.Shape(tensor.shape.numpy()), name=name
                 )
-            elif isinstance(tensor, ir.ExternalTensor):
-                value.const_value = ir.Tensor(tensor.numpy(), tensor.dtype, name=name)
         if self._lent:
             options.add_external_initializers(list(self._lent), list(self._lent.values()))
         if weight_bytes(model) > _LARGEST_SINGLE_FILE:

@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import numpy as np
+import onnx_ir as ir
 import pytest
 
 import convert
 from calibrate import observe
 from convert.recipe import read_recipe
+from targets.base import runtime
 from targets.base.runtime import Session
 from tests.convert.tiny import FAST, samples, snapshot
 
@@ -94,3 +98,14 @@ def test_paths_may_start_at_the_home_folder(job, here, monkeypatch):
 def test_running_on_what_is_no_array_names_the_input(job):
     with pytest.raises(convert.ConvertError, match="Input 'x': it is not an array"):
         job.quantize().validate().run([samples()[0], samples()[0, :1]])
+
+
+@pytest.mark.parametrize("largest_single_file", [0, 1 << 30])
+def test_a_model_with_external_weights_gives_the_same_files_on_every_vendor(here, monkeypatch, largest_single_file):
+    monkeypatch.setattr(runtime, "_LARGEST_SINGLE_FILE", largest_single_file)
+    ir.save(ir.load("net.onnx"), "apart.onnx", external_data="apart.data", size_threshold_bytes=0)
+    settings = {"calib": "calib.npy", "target": "qnn-htp,bpu-x3,axera-m57", **FAST}
+    for name in ("net", "apart"):
+        assert convert.run(f"{name}.onnx", out=name, **settings).passed
+    written = [path.relative_to("net") for path in Path("net").rglob("*.onnx*")]
+    assert written and all(("net" / path).read_bytes() == ("apart" / path).read_bytes() for path in written)
