@@ -19,6 +19,7 @@ from quantize.rewrites.checker import RewriteError, assert_equivalent
 from quantize.rewrites.conditioning.attention import condition_attention
 from quantize.rewrites.conditioning.equalize import equalize
 from quantize.rewrites.conditioning.masks import softmax_floors
+from quantize.rewrites.conditioning.region import is_last_axis_norm
 from quantize.rewrites.conditioning.rotate import rotate_streams
 from quantize.rewrites.conditioning.split import split_quiet_channels, splittable_chains
 from quantize.rewrites.lower import lower
@@ -28,6 +29,7 @@ from targets.base.progress import Progress
 from targets.base.rewrite import Applied
 from targets.base.types import BITS, is_fixed_point
 from targets.measures import static_shapes
+from targets.schema import Lowerings
 
 _GRADIENT_SAMPLES = {"normal": 32, "best": 96}
 _SPLIT_SAMPLES = 12
@@ -38,6 +40,8 @@ _LOWERING_TOLERANCE = 1e-2
 _MOST_ADDED = {"normal": 0.05, "best": 0.12}
 # A hundredth of the default budget.
 _LEAST_SPLIT_GAIN = 1e-4
+# Rotation moves a norm's offset into the layers after it.
+_GIVES_BIASES = "matmul_as_gemm"
 
 
 class Survey:
@@ -68,7 +72,7 @@ class Survey:
         if not is_fixed_point(self.type):
             return
         original, self.model = self.model, self.model.clone()
-        applied = self._changed(rotate_streams(self.model.graph, self.request.seed))
+        applied = self._changed(rotate_streams(self.model.graph, self.request.seed) or self._rotate_before_lowering())
         if self.request.effort != "fast":
             applied += self._changed(self._balance_channels())
         try:
@@ -78,6 +82,21 @@ class Survey:
         except RewriteError:
             self.model, self._is_conditioned, self._statistics = original, False, {}
             self.notes = ["Equalizing and rotating channels changed the float result, so they were left out."]
+
+    def _rotate_before_lowering(self) -> list[Applied]:
+        """A stream is found by its LayerNorms, which some targets take only in parts."""
+        target, body = self.request.target, self.calibration.body.model
+        lost_norms = any(map(is_last_axis_norm, body.graph)) and not any(map(is_last_axis_norm, self.model.graph))
+        if not lost_norms or _GIVES_BIASES not in target.lowerings.always:
+            return []
+        model = body.clone()
+        lower(model, target.model_copy(update={"lowerings": Lowerings(always=(_GIVES_BIASES,))}), self.type)
+        prepare_constants(model.graph)
+        if applied := rotate_streams(model.graph, self.request.seed):
+            lower(model, target, self.type)
+            prepare_constants(model.graph)
+            self.model = model
+        return applied
 
     def _balance_channels(self) -> list[Applied]:
         graph = self.model.graph

@@ -80,3 +80,11 @@ def test_a_mask_that_is_an_input_masks_at_any_depth(value, precision, least_db):
 
     result = quantized(model, "qnn-htp", precision, padded(feeds_for(model, 64)))
     assert sqnr_between(model, result.model, padded(feeds_for(model, seed=1))) > least_db
+
+
+def test_a_stream_is_rotated_also_where_its_norms_run_in_parts():
+    model = pre_norm_transformer()
+    placed = quantized(model, "bpu-x5").placed
+    assert {"rotate_residual_stream", "norm_in_two_steps"} <= {each.rule for each in placed.rewrites}
+    assert "LayerNormalization" not in {node.op_type for node in placed.model.graph}
+    assert sqnr_between(model, placed.model, feeds_for(model, seed=1)) > 90
