@@ -15,6 +15,7 @@ from convert.diagnosis.records import Step
 from convert.text import counted, percent, printable
 from quantize.outcome import Quantized
 from quantize.planning.overrides import resolve
+from quantize.planning.placement import place_node
 from quantize.request import Override, Request
 from targets.base.errors import ConvertError
 from targets.base.graph import LINEAR_OPS, is_float, multiplies, name_of
@@ -213,9 +214,14 @@ def _widen_weights(case: _Case) -> Iterator[Step]:
         yield _with_overrides(f"Give {_listed(list(chosen))} wider weights", why, gain, overrides)
 
 
+def _can_widen(case: _Case, chain: Chain, type_: NumberType) -> bool:
+    """Whether no node at a layer's result would keep it at 8 bits."""
+    placements = (place_node(case.request.target, node, type_) for node in _reach(case, chain))
+    return all(each.type == "plain" or BITS[each.type] > 8 for each in placements)
+
+
 def _widen_model(case: _Case) -> Iterator[Step]:
     bits = case.request.weight_bits or 8
-    activations = sum(map(case.narrow_damage, case.chains)) / case.total
     weights = sum(w.damage for chain in case.chains for w in chain.weights if BITS[w.type] <= bits) / case.total
     why = f"Rounding the weights to {bits} bits causes {percent(weights)} of the error."
     if case.has_weights(case.type, 2 * bits):
@@ -223,6 +229,7 @@ def _widen_model(case: _Case) -> Iterator[Step]:
     if case.wide is None or BITS[case.type] > 8:
         return
     precision, type_ = case.wide
+    activations = sum(case.narrow_damage(chain) for chain in case.chains if _can_widen(case, chain, type_)) / case.total
     if weights > activations and not case.has_weights(case.type, 2 * bits) and case.has_weights(type_, 2 * bits):
         title, why = "Use wider weights and activations", f"{why} Wider weights need {precision} activations."
         yield _with_flags(title, why, weights + activations, precision=precision, weight_bits=2 * bits)

@@ -123,3 +123,10 @@ def test_a_damaged_layer_of_resnet18_ranks_first_and_the_advice_recovers_the_los
         assert damaged.diagnosis.ranked()[0].module == "layer2.1.conv2"
         assert damaged.validation.worst.kl > 5 * healthy
         assert fixed.validation.worst.kl - healthy < 0.1 * (damaged.validation.worst.kl - healthy)
+
+
+@pytest.mark.parametrize(("target", "is_advised"), [("qnn-htp", True), ("bpu-x5", False)])
+def test_16_bits_are_not_advised_for_a_product_that_stays_at_8(tmp_path, target, is_advised):
+    model = graph("(float[1,8,6,6] x) => (float[1,8,6,6] y) { y = MatMul(x, x) }")
+    titles = [step.title for step in report_of(job_for(model, tmp_path, target)).diagnosis.steps]
+    assert ("Use 16-bit activations throughout" in titles) == is_advised
