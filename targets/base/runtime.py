@@ -86,7 +86,7 @@ class Session:
         self._lent = {}
         for name, value in stub.graph.initializers.items():
             tensor = value.const_value
-            if tensor is not None and tensor.nbytes >= _SMALLEST_LENT and tensor.dtype in _LENT_TYPES:
+            if tensor is not None and value.uses() and tensor.nbytes >= _SMALLEST_LENT and tensor.dtype in _LENT_TYPES:
                 self._lent[name] = ort.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(tensor.numpy()))
                 value.const_value = ir.ExternalTensor(
                     "lent", 0, tensor.nbytes, tensor.dtype, shape=ir.Shape(tensor.shape.numpy()), name=name

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from quantize.rewrites.checker import RewriteError, assert_equivalent
+from targets.base.runtime import Session
 from tests.support import graph
 
 FEEDS = [{"x": np.array([1, 1, -2], np.float32)}]
@@ -43,3 +44,8 @@ def test_a_tie_may_break_the_other_way():
 def test_a_fault_on_either_side_of_a_decision_is_found(changed):
     with pytest.raises(RewriteError):
         assert_equivalent(best(1), changed, FEEDS)
+
+
+def test_a_large_constant_that_nothing_reads_does_no_harm():
+    model = graph("(float[1,4] x) => (float[1,4] y) { y = Relu(x) }", unread=np.ones(8192))
+    assert Session(model).run({"x": -np.ones((1, 4), np.float32)})["y"].tolist() == [[0, 0, 0, 0]]
