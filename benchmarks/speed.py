@@ -7,6 +7,7 @@ It exits 1 if a goal is missed.
 
 import argparse
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -56,7 +57,10 @@ def hb_mapper(program: str, folder: Path, scratch: Path) -> Cost:
     for index, sample in enumerate(np.load(folder / "calib.npz")["input"]):
         sample.tofile(scratch / f"samples/{index}.bin")
     (scratch / "config.yaml").write_text(HB_MAPPER_CONFIG)
-    return measure([program, "makertbin", "--config", "config.yaml", "--model-type", "onnx"], scratch)
+    with_its_compiler = f"PATH={Path(program).parent}:{os.environ['PATH']}"
+    return measure(
+        ["env", with_its_compiler, program, "makertbin", "--config", "config.yaml", "--model-type", "onnx"], scratch
+    )
 
 
 def contenders(args: argparse.Namespace) -> dict[str, Callable[[Path, Path], Cost]]:
