@@ -23,6 +23,7 @@ _FLOAT_BITWIDTHS = {"fp16": "16", "bf16": "bf16"}
 def write(handover: Handover, folder: Path) -> Written:
     model, float_model = handover.quantized.clone(), _float_model(handover)
     _remove_casts(model.graph, handover.plan)
+    unguarded = len(model.graph)
     if handover.target.chip["backend"] == "HTP":
         layers.respell(handover, model.graph, float_model.graph)
         barriers.insert(model.graph, has_fp16=float_type(handover) == "fp16")
@@ -34,7 +35,7 @@ def write(handover: Handover, folder: Path) -> Written:
     for version, name in ENCODINGS.items():
         text = json.dumps(encodings_json.document(version, computed, parameters), separators=(",", ":"))
         (folder / name).write_text(text + "\n", encoding="utf-8")
-    return _instructions(handover)
+    return _instructions(handover, has_barriers=len(model.graph) > unguarded)
 
 
 def float_type(handover: Handover) -> str | None:
@@ -94,7 +95,7 @@ def _activation_encodings(handover: Handover) -> dict[str, Encoding]:
     return {name_of(value): handover.plan.rounded_as(value) or Encoding("fp32") for value in values}
 
 
-def _instructions(handover: Handover) -> Written:
+def _instructions(handover: Handover, *, has_barriers: bool) -> Written:
     narrow = float_type(handover)
     options = f" --float_bitwidth {_FLOAT_BITWIDTHS[narrow]}" if narrow else ""
     direct = f"qairt-converter --input_network {MODEL}{options} --output_path model.dlc"
@@ -113,6 +114,9 @@ def _instructions(handover: Handover) -> Written:
             "one backend, so for that route cut them off with --outputs."
         )
     if all(encoding.is_float for encoding in handover.plan.tensors.values()):
+        return Written(direct, tuple(notes))
+    if has_barriers:
+        notes.append(f"{MODEL} has nodes that steer round faults of the HTP compiler, and {FLOAT_MODEL} lacks them.")
         return Written(direct, tuple(notes))
     if conversions := len(handover.plan.ports):
         notes.append(

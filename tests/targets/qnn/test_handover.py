@@ -131,6 +131,13 @@ def test_the_command_names_files_that_were_written(tmp_path, target, program):
         assert (tmp_path / words[words.index(option) + 1]).is_file()
 
 
+def test_a_model_with_barriers_goes_by_the_route_that_has_them(tmp_path):
+    model = graph("(float[1,4,6,6] x) => (float[1,4,6,6] y) { gate = Sigmoid(x) y = Mul(x, gate) }")
+    written = write(handover_for(model, "qnn-htp", "uint16"), tmp_path)
+    assert "--input_network model.onnx" in written.command
+    assert not any("overrides" in text for text in (written.command, *written.notes))
+
+
 def test_a_model_with_conversions_goes_by_the_route_that_can_name_them(tmp_path):
     handover = handover_for(network(), "qnn-htp", overrides=(Override(op="Sigmoid", precision="uint16"),))
     written = write(handover, tmp_path)
