@@ -57,6 +57,16 @@ def plain_gemm(node: ir.Node, edit: Edit) -> Replacement:
 
 
 @rule("MatMul")
+def lone_matrix_as_weights(node: ir.Node, edit: Edit) -> Replacement:
+    """A constant stack of one matrix is a layer's weights, and can have a scale per channel."""
+    x, weight = operand(node), operand(node, 1)
+    if not (is_float(x) and is_constant(weight)) or set(shape_of(weight)[:-2]) != {1}:
+        return None
+    matrix = derived(edit, weight, lambda data: data.reshape(data.shape[-2:]))
+    return edit.reshape(edit.op("MatMul", x, matrix), shape_of(node.outputs[0]))
+
+
+@rule("MatMul")
 def matrix_product_as_gemm(node: ir.Node, edit: Edit) -> Replacement:
     """A layer on a matrix is a Gemm, which can hold its bias."""
     x, weight = operand(node), operand(node, 1)
@@ -120,6 +130,7 @@ RULES = (
     variadic_as_binary,
     cast_like_as_cast,
     plain_gemm,
+    lone_matrix_as_weights,
     matrix_product_as_gemm,
     sequence_item,
     plain_pad,

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quantize.rewrites.simplify import simplify
-from targets.base.graph import array_of, attribute, sources
+from targets.base.graph import array_of, attribute, sources, weight_axis
 from tests.quantize.rewrites.helpers import normal, ops, simplified
 from tests.random_graphs import Sketch, one_op
 from tests.support import graph
@@ -244,3 +244,12 @@ def test_simplifying_twice_changes_nothing():
     text = ir.to_proto(model).SerializeToString()
     assert simplify(model) == []
     assert ir.to_proto(model).SerializeToString() == text
+
+
+@pytest.mark.parametrize(
+    ("left", "stack", "expected"),
+    [((3, 4), (1, 1), "Gemm Reshape"), ((2, 3, 4), (1,), "MatMul"), ((4,), (1,), "MatMul Reshape")],
+)
+def test_a_stack_of_one_constant_matrix_becomes_weights(left, stack, expected):
+    model = simplified(one_op("MatMul", left, np.arange(20.0).reshape(*stack, 4, 5)))
+    assert (ops(model), weight_axis(model.graph[0]) is not None) == (expected.split(), True)
