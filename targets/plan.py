@@ -37,8 +37,11 @@ class Plan:
         """The encoding in which a node sees one of its inputs."""
         return self.ports.get((name_of(node), index)) or self.tensors.get(name_of(node.inputs[index]))
 
-    def rounded_as(self, value: ir.Value) -> Encoding | None:
-        """The encoding of a tensor or, inside a fusion, that of the fusion's result."""
+    def after_fusion(self, value: ir.Value) -> ir.Value:
+        """The tensor itself or, inside a fusion, the fusion's result."""
         while name_of(value) in self.fused:
             value = value.consumers()[0].outputs[0]
-        return self.tensors.get(name_of(value))
+        return value
+
+    def rounded_as(self, value: ir.Value) -> Encoding | None:
+        return self.tensors.get(name_of(self.after_fusion(value)))

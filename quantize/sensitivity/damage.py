@@ -29,10 +29,7 @@ def group_damage(draft: Draft, group: Group) -> float:
 def weight_damage(draft: Draft, weights: Weights, encoding: Encoding) -> float:
     """Rounding the weights adds noise to the layer's result, in proportion to the variance of its input."""
     node = weights.node
-    result = node.outputs[0]
-    while result.name in draft.layout.fused:
-        result = result.consumers()[0].outputs[0]
-    sensitivity = draft.sensitivities.get(name_of(result))
+    sensitivity = draft.sensitivities.get(name_of(draft.plan.after_fusion(node.outputs[0])))
     source = _statistics_source(draft, node.inputs[0])
     axis = weight_axis(node)
     if sensitivity is None or source is None or axis is None:

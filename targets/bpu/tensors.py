@@ -53,7 +53,7 @@ class Tensors:
 
     def result_encoding(self, node: ir.Node) -> Encoding | None:
         """Of the node's result, once all that is fused into it has run."""
-        return self.encoding(self.fused_after(node)[-1].outputs[0])
+        return self.encoding(self._plan.after_fusion(node.outputs[0]))
 
     def stored(self, value: ir.Value | None) -> Array:
         """The real values of a constant's codes."""
