@@ -6,7 +6,7 @@ every value a type and a static shape, and every constant is an initializer.
 
 import functools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import onnx
@@ -123,6 +123,13 @@ def only_reader(value: ir.Value) -> ir.Node | None:
     """The one node that sees this value, if nothing else does."""
     readers = value.consumers()
     return readers[0] if len(readers) == 1 and not value.is_graph_output() else None
+
+
+def producer_past(value: ir.Value, ops: Collection[str]) -> ir.Node | None:
+    """What made a value, seen through these ops."""
+    while (node := value.producer()) is not None and node.op_type in ops:
+        value = operand(node)
+    return node
 
 
 def subgraphs(node: ir.Node) -> list[ir.Graph]:

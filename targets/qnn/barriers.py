@@ -21,6 +21,7 @@ from targets.base.graph import (
     is_float,
     name_of,
     operand,
+    producer_past,
     shape_of,
 )
 from targets.base.rewrite import LAYOUT_OPS
@@ -141,9 +142,7 @@ def _wide_silus(graph: ir.Graph) -> Iterator[Port]:
 def _curves_after_float_layers(graph: ir.Graph) -> Iterator[Port]:
     """Fused into an fp16 layer, a curve comes from a table that is about 20 dB less exact than the op on its own."""
     for node in (node for node in graph if node.op_type in _CURVES):
-        source = operand(node).producer()
-        while source is not None and source.op_type in LAYOUT_OPS:
-            source = operand(source).producer()
+        source = producer_past(operand(node), LAYOUT_OPS)
         if source is not None and source.op_type in LINEAR_OPS and rank(node) <= _LARGEST_MAX_RANK:
             yield node, 0
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from targets import measures
-from targets.base.graph import attribute, constant, input_at, is_constant, operand, shape_of, weight_axis
+from targets.base.graph import attribute, constant, input_at, is_constant, operand, producer_past, shape_of, weight_axis
 
 
 def _type_name(value: ir.Value | None) -> str:
@@ -136,9 +136,7 @@ def lower_bound(node: ir.Node) -> float | None:
 
 
 def after_pad(node: ir.Node) -> bool:
-    source = operand(node).producer()
-    while source is not None and source.op_type == "Reshape":
-        source = operand(source).producer()
+    source = producer_past(operand(node), {"Reshape"})
     return source is not None and source.op_type == "Pad"
 
 

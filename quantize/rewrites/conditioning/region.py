@@ -19,6 +19,7 @@ from targets.base.graph import (
     input_at,
     is_constant,
     operand,
+    producer_past,
     set_constant,
     shape_of,
     size_of,
@@ -171,8 +172,7 @@ def _broadcast(node: ir.Node, known: ir.Value, from_end: int, gates: Collection[
 
 def _op_of(value: ir.Value) -> str:
     """What made a value, seen through reshapes."""
-    while (node := value.producer()) is not None and node.op_type == "Reshape":
-        value = operand(node)
+    node = producer_past(value, {"Reshape"})
     return "" if node is None else node.op_type
 
 
