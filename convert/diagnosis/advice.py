@@ -217,7 +217,7 @@ def _widen_weights(case: _Case) -> Iterator[Step]:
 def _can_widen(case: _Case, chain: Chain, type_: NumberType) -> bool:
     """Whether no node at a layer's result would keep it at 8 bits."""
     placements = (place_node(case.request.target, node, type_) for node in _reach(case, chain))
-    return all(each.type == "plain" or BITS[each.type] > 8 for each in placements)
+    return all(BITS[each.type] > 8 for each in placements)
 
 
 def _widen_model(case: _Case) -> Iterator[Step]:

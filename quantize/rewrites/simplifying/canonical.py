@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from quantize.rewrites.match import operands, rank_of, scalar
-from quantize.rewrites.trained import derived
+from quantize.rewrites.trained import derived, reshaped
 from targets import measures
 from targets.base.graph import attribute, constant, input_at, is_constant, is_float, operand, shape_of
 from targets.base.rewrite import Edit, Replacement, is_static, rule
@@ -62,7 +62,7 @@ def lone_matrix_as_weights(node: ir.Node, edit: Edit) -> Replacement:
     x, weight = operand(node), operand(node, 1)
     if not (is_float(x) and is_constant(weight)) or set(shape_of(weight)[:-2]) != {1}:
         return None
-    matrix = derived(edit, weight, lambda data: data.reshape(data.shape[-2:]))
+    matrix = reshaped(edit, weight, shape_of(weight)[-2:])
     return edit.reshape(edit.op("MatMul", x, matrix), shape_of(node.outputs[0]))
 
 
